@@ -1,0 +1,1 @@
+"""Bayesian mixture models on the line and the circle."""

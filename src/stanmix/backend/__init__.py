@@ -1,0 +1,1 @@
+"""The toolchain, the compile cache and the sampler."""

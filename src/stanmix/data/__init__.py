@@ -1,0 +1,1 @@
+"""Validated observations, and their compression into weighted nodes."""

@@ -1,0 +1,1 @@
+"""From observations to labelled, diagnosed draws."""

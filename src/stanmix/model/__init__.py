@@ -1,0 +1,1 @@
+"""Spaces, families, priors and mixtures: the NumPy side of every model."""

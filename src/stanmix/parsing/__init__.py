@@ -1,0 +1,1 @@
+"""Columns as users bring them, read into arrays."""

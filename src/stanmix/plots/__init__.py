@@ -1,0 +1,1 @@
+"""Plots, each a plotnine ggplot."""

@@ -1,0 +1,1 @@
+"""Fits and the answers derived from them."""
