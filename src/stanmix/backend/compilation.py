@@ -1,0 +1,81 @@
+"""Turn the text of a Stan program into an executable."""
+
+import hashlib
+import os
+import re
+import shutil
+import tempfile
+from pathlib import Path
+
+from stanmix.backend.cache import scratch_directory
+from stanmix.backend.progress import announce
+from stanmix.backend.supervisor import WorkerError, run_worker
+from stanmix.backend.toolchain import EXECUTABLE_SUFFIX, Toolchain
+
+CPP_OPTIMISATION_LEVEL = "3"
+STANC_OPTIONS = {"O1": True}
+# A precompiled header doubles the time of the first compile and takes 900 MB.
+CPP_OPTIONS = {"O": CPP_OPTIMISATION_LEVEL, "PRECOMPILED_HEADERS": "false"}
+
+_SAFE_FOR_MAKE = re.compile(r"([A-Z]:)?[\w./\\-]+", re.ASCII)
+_REPORTED_LINES = 15
+_REPORTED_WIDTH = 200
+
+
+def fingerprint(code: str, toolchain: Toolchain) -> str:
+    """A short digest of everything that decides the executable."""
+    return _digest(code, STANC_OPTIONS, CPP_OPTIONS, toolchain.version, str(toolchain.cmdstan))
+
+
+def build(name: str, code: str, toolchain: Toolchain, cache: Path, target: Path) -> None:
+    """Compile to `target`, in the cache, to which the caller must have exclusive access."""
+    announce(f"compiling the {name} program (once; under a minute on most machines).")
+    # The lock guards one cache only, so another cache's folders must not look abandoned.
+    prefix = f"stanmix-build-{_digest(str(cache))}-"
+    with scratch_directory(_folder_safe_for_make(cache), prefix) as scratch:
+        source = scratch / f"{name}.stan"
+        source.write_text(code, encoding="utf-8")
+        job = {
+            "source": str(source),
+            "stanc_options": STANC_OPTIONS,
+            "cpp_options": CPP_OPTIONS | toolchain.make_variables(),
+        }
+        try:
+            run_worker("compile", job, scratch, toolchain.environment(), f"Compiling {name}")
+        except WorkerError as error:
+            raise RuntimeError(
+                f"Could not compile {source.name} with the CmdStan in {toolchain.cmdstan}:\n"
+                f"{_first_errors(str(error))}\n"
+                "If the program is not at fault, check that 2 GB of memory is free, then set "
+                f"CMDSTAN to a CmdStan that works or delete {cache} to start afresh."
+            ) from None
+
+        # The build may be on another file system, and only a rename within one is atomic.
+        target.parent.mkdir(exist_ok=True)
+        with scratch_directory(cache) as staging:
+            Path(shutil.move(source.with_suffix(EXECUTABLE_SUFFIX), staging)).replace(target)
+
+
+def _folder_safe_for_make(cache: Path) -> Path:
+    """Make cannot build a target whose path has a space, a quote or the like."""
+    for candidate in (cache, tempfile.gettempdir(), "/tmp", "/var/tmp"):
+        folder = Path(candidate).resolve()
+        if _SAFE_FOR_MAKE.fullmatch(str(folder)) and os.access(folder, os.W_OK):
+            return folder
+    raise RuntimeError(
+        "Compiling needs a writable folder whose path has no space or special character, "
+        f"and neither {cache} nor {tempfile.gettempdir()} is one. Set TMPDIR to such a folder."
+    )
+
+
+def _first_errors(console: str) -> str:
+    """The part of a long build log that says what went wrong."""
+    # CmdStanPy closes the log with the command and a misreading of its exit status.
+    lines = [line for line in console.partition("\nCommand [")[0].splitlines() if line.strip()]
+    complaint = re.compile(r"\berror\b|\*\*\*|not found|No such file", re.IGNORECASE)
+    first = next((i for i, line in enumerate(lines) if complaint.search(line)), 0)
+    return "\n".join(line[:_REPORTED_WIDTH] for line in lines[first : first + _REPORTED_LINES])
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]

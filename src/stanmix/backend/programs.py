@@ -1,0 +1,59 @@
+"""Compiled Stan programs: from the cache if they are there, and built on first use if not."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+import stanmix.stan
+from stanmix.backend.cache import cache_directory, exclusive_access
+from stanmix.backend.compilation import build, fingerprint
+from stanmix.backend.installation import install_toolchain
+from stanmix.backend.source import read_with_includes
+from stanmix.backend.toolchain import EXECUTABLE_SUFFIX, Toolchain, find_toolchain
+
+STAN_DIRECTORY = Path(stanmix.stan.__file__).parent
+
+
+def executable(name: str) -> Path:
+    """The compiled form of the package's program `<name>.stan`."""
+    return compile_program(STAN_DIRECTORY / f"{name}.stan")
+
+
+def compile_all(names: Iterable[str] | None = None) -> None:
+    """Compile the named programs, or all of the package's, ahead of their first use."""
+    if names is None:
+        names = sorted(source.stem for source in STAN_DIRECTORY.glob("*.stan"))
+    for name in names:
+        executable(name)
+
+
+def compile_program(source: Path) -> Path:
+    """The compiled form of any Stan file, installing CmdStan first if there is none.
+
+    Includes are relative to the file's folder, and line numbers in Stan's messages count the
+    included lines. Nothing is remembered between calls, so a changed source, cache or CmdStan
+    is always noticed.
+    """
+    code = read_with_includes(source)
+    name = re.sub(r"\W", "_", source.stem, flags=re.ASCII)
+    cache = cache_directory()
+
+    def cached_path(toolchain: Toolchain) -> Path:
+        return cache / "programs" / f"{name}-{fingerprint(code, toolchain)}{EXECUTABLE_SUFFIX}"
+
+    try:
+        toolchain = find_toolchain(cache)
+        if toolchain and (target := cached_path(toolchain)).exists():
+            return target
+        with exclusive_access(cache):
+            # Look again: whoever held the lock may have done the work.
+            toolchain = find_toolchain(cache) or install_toolchain(cache)
+            target = cached_path(toolchain)
+            if not target.exists():
+                build(name, code, toolchain, cache, target)
+            return target
+    except OSError as error:
+        raise RuntimeError(
+            f"Could not prepare {source.name}: {error}. Free some space there, or set "
+            f"STANMIX_CACHE (now {cache}) to a writable folder with 2 GB free."
+        ) from None
