@@ -2,16 +2,16 @@
 
 import re
 from collections.abc import Iterable
+from importlib import resources
 from pathlib import Path
 
-import stanmix.stan
 from stanmix.backend.cache import cache_directory, exclusive_access
 from stanmix.backend.compilation import build, fingerprint
 from stanmix.backend.installation import install_toolchain
 from stanmix.backend.source import read_with_includes
 from stanmix.backend.toolchain import EXECUTABLE_SUFFIX, Toolchain, find_toolchain
 
-STAN_DIRECTORY = Path(stanmix.stan.__file__).parent
+STAN_DIRECTORY = Path(str(resources.files("stanmix.stan")))
 
 
 def executable(name: str) -> Path:

@@ -51,7 +51,7 @@ def install(requirement: str, staged: str, destination: str) -> None:
             staged,
             alternative_target_prefix=destination,
             cache_dir=Path.cwd() / "packages",
-            reporter=DownloadReporter(),
+            reporter=DownloadReporter(),  # type: ignore[abstract]  # The other hooks are optional.
         )
 
     asyncio.run(solve_and_install())
