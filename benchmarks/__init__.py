@@ -1,0 +1,1 @@
+"""Time stanmix beside its peers. Run `python -m benchmarks --help` from the repository root."""

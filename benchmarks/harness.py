@@ -1,0 +1,58 @@
+"""What every section shares: its settings, and ways to time a call or a new process."""
+
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from statistics import median
+from typing import TypeVar
+
+from benchmarks.table import Row
+
+T = TypeVar("T")
+
+ROOT = Path(__file__).parent.parent
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """A named case. `run` receives the name, to head its rows."""
+
+    name: str
+    run: Callable[[str], list[Row]]
+
+
+@dataclass(frozen=True)
+class Settings:
+    seeds: range
+    with_peers: bool
+
+    def can_run(self, peer_package: str) -> bool:
+        return self.with_peers and find_spec(peer_package) is not None
+
+
+def progress(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def timed(call: Callable[[], T]) -> tuple[T, float]:
+    """The call's result and its wall-clock seconds."""
+    start = time.perf_counter()
+    result = call()
+    return result, time.perf_counter() - start
+
+
+def median_seconds(call: Callable[[], object], repeats: int) -> float:
+    return median(timed(call)[1] for _ in range(repeats))
+
+
+def python(*arguments: str, env: Mapping[str, str] | None = None) -> str:
+    """Run a new interpreter and return what it printed."""
+    command = [sys.executable, *arguments]
+    done = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(f"{command} exited with {done.returncode}:\n{done.stderr}")
+    return done.stdout

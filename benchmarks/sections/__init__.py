@@ -1,0 +1,1 @@
+"""One module per section of the table. Each has `benchmarks(settings)`."""
