@@ -1,1 +1,83 @@
 """Bayesian mixture models on the line and the circle."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from stanmix.batch import estimate_many
+from stanmix.calibration import Calibration, calibrate
+from stanmix.estimation import estimate, maximum_likelihood, setup
+from stanmix.mastiff import estimate_mixture_of_two_normals, simulate_mixture_of_two_normals
+from stanmix.model.mixture import Mixture
+from stanmix.model.simulation import Simulation, simulate
+from stanmix.model.spaces import Circle
+from stanmix.results.comparison import compare
+from stanmix.results.description import describe
+from stanmix.results.diagnostics import ConvergenceWarning, Diagnostics
+from stanmix.results.fit import Fit, load, overlap
+from stanmix.results.maximum import MaximumLikelihood
+from stanmix.results.summaries import (
+    difference,
+    posterior_intervals,
+    posterior_mass_in_range,
+    posterior_means,
+    posterior_medians,
+    summarise,
+)
+
+if TYPE_CHECKING:
+    from stanmix.plots import (
+        plot_classification,
+        plot_density,
+        plot_membership,
+        plot_posterior,
+        plot_predictive,
+        plot_rose,
+        plot_trace,
+    )
+
+__all__ = [
+    "Calibration",
+    "Circle",
+    "ConvergenceWarning",
+    "Diagnostics",
+    "Fit",
+    "MaximumLikelihood",
+    "Mixture",
+    "Simulation",
+    "calibrate",
+    "compare",
+    "describe",
+    "difference",
+    "estimate",
+    "estimate_many",
+    "estimate_mixture_of_two_normals",
+    "load",
+    "maximum_likelihood",
+    "overlap",
+    "plot_classification",
+    "plot_density",
+    "plot_membership",
+    "plot_posterior",
+    "plot_predictive",
+    "plot_rose",
+    "plot_trace",
+    "posterior_intervals",
+    "posterior_mass_in_range",
+    "posterior_means",
+    "posterior_medians",
+    "setup",
+    "simulate",
+    "simulate_mixture_of_two_normals",
+    "summarise",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # plotnine is slow to import, so the plots load when one is first asked for.
+    if name in __all__:
+        return getattr(import_module("stanmix.plots"), name)
+    raise AttributeError(f"module 'stanmix' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

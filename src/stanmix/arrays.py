@@ -1,0 +1,62 @@
+"""Array types, and the few array helpers that every layer uses."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[Any]
+Ints = NDArray[Any]
+Mask = NDArray[Any]
+
+# Small enough to stay in cache, large enough to hide NumPy's overhead.
+CHUNK_CELLS = 200_000
+
+
+def chunks(length: int, cells_each: int) -> Iterator[slice]:
+    """Cut `length` items into slices of about CHUNK_CELLS cells."""
+    size = max(1, CHUNK_CELLS // max(cells_each, 1))
+    return (slice(start, start + size) for start in range(0, length, size))
+
+
+def log_sum_exp(values: Floats, axis: int) -> Floats:
+    """SciPy's logsumexp without its overhead, which would dominate the mode search."""
+    top = np.maximum(values.max(axis=axis, keepdims=True), -1e300)
+    shifted = values - top
+    total: Floats = safe_log(np.exp(shifted, out=shifted).sum(axis=axis)) + top.squeeze(axis)
+    return total
+
+
+def softmax(values: Floats, axis: int) -> Floats:
+    odds = np.exp(values - values.max(axis=axis, keepdims=True))
+    odds /= odds.sum(axis=axis, keepdims=True)
+    shares: Floats = odds
+    return shares
+
+
+def safe_log(values: Floats | float) -> Floats:
+    """The logarithm, where 0 is expected and gives -inf without a warning."""
+    with np.errstate(divide="ignore"):
+        return np.asarray(np.log(values))
+
+
+def evenly(length: int, count: int) -> Ints:
+    """Up to `count` evenly spread positions in range(length), the ends included."""
+    return np.linspace(0, length - 1, min(count, length)).round().astype(np.intp)
+
+
+def run_starts(sorted_values: Ints) -> Ints:
+    """Where each run of equal values begins."""
+    changes = np.ones(len(sorted_values), bool)
+    changes[1:] = sorted_values[1:] != sorted_values[:-1]
+    return np.flatnonzero(changes)
+
+
+def tally(values: Floats, counts: Floats | None) -> tuple[Floats, Floats]:
+    """The distinct values, sorted, and their total counts."""
+    if counts is None:
+        distinct, totals = np.unique(values, return_counts=True)
+        return distinct, totals.astype(float)
+    distinct, inverse = np.unique(values, return_inverse=True)
+    return distinct, np.bincount(inverse, counts)

@@ -1,0 +1,161 @@
+"""Run a compiled program, one process for each chain.
+
+CmdStanPy's `sample` would add about 45 ms to a fit of 100, write to os.environ and the logging
+set-up, and leave its chains running when only Python is interrupted.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from stanmix.arrays import Floats
+
+STATISTICS = ("lp", "acceptance_rate", "step_size", "tree_depth", "n_steps", "diverging", "energy")
+_QUIET_SECONDS = 5.0
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """Only the step size is adapted: the programs' parameters are already whitened."""
+
+    warmup: int
+    thin: int
+    adapt_delta: float
+    max_depth: int
+
+
+@dataclass(frozen=True)
+class Chain:
+    data: Mapping[str, Any]
+    inits: Mapping[str, Any]
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def write_json(path: Path, values: Mapping[str, Any]) -> None:
+    # CmdStan lets an empty array be left out, and JSON couldn't give its shape.
+    plain = {name: np.asarray(value).tolist() for name, value in values.items() if np.size(value)}
+    path.write_text(json.dumps(plain))
+
+
+def sample(
+    executable: Path,
+    chains: Sequence[Chain],
+    tuning: Tuning,
+    *,
+    draws: int,
+    seed: int,
+    cores: int,
+    progress: bool | None,
+) -> Floats:
+    """(chains, draws, columns): the STATISTICS, then the parameters.
+
+    With `progress` None, Stan's progress shows once a run has proved long.
+    """
+    quiet = {True: 0, None: _QUIET_SECONDS, False: np.inf}[progress]
+    iterations = draws * tuning.thin
+    arguments = (
+        f"random seed={seed} sample num_samples={iterations} num_warmup={tuning.warmup} "
+        f"thin={tuning.thin} adapt delta={tuning.adapt_delta} algorithm=hmc metric=unit_e "
+        f"engine=nuts max_depth={tuning.max_depth} stepsize=0.5 "
+        f"output refresh={max((iterations + tuning.warmup) // 5, 1)} sig_figs=9"
+    ).split()
+    try:
+        with tempfile.TemporaryDirectory(prefix="stanmix-") as folder:
+            run = _Run(executable, arguments, Path(folder), draws, time.monotonic() + quiet)
+            return run.all(chains, cores)
+    except OSError as error:
+        raise RuntimeError(
+            f"Stan could not be run: {error.strerror}. Make sure that the temporary folder "
+            "(TMPDIR) has free space, and that stanmix's cache may hold programs."
+        ) from error
+
+
+class _Run:
+    def __init__(
+        self, executable: Path, arguments: list[str], folder: Path, draws: int, speak_from: float
+    ) -> None:
+        self.executable, self.arguments, self.folder = executable, arguments, folder
+        self.draws, self.speak_from = draws, speak_from
+        self.processes: list[subprocess.Popen[str]] = []
+        self.stopped = False
+        self.lock = threading.Lock()
+
+    def all(self, chains: Sequence[Chain], cores: int) -> Floats:
+        with ThreadPoolExecutor(cores) as pool:
+            try:
+                files: dict[int, str] = {}
+                futures = []
+                for number, chain in enumerate(chains, 1):
+                    if id(chain.data) not in files:
+                        files[id(chain.data)] = f"data-{number}.json"
+                        write_json(self.folder / files[id(chain.data)], chain.data)
+                    write_json(self.folder / f"inits-{number}.json", chain.inits)
+                    futures.append(pool.submit(self._one, number, files[id(chain.data)]))
+                return np.array([future.result() for future in futures])
+            finally:
+                # After Ctrl-C or a failed chain, the others must not run on.
+                with self.lock:
+                    self.stopped = True
+                    for process in self.processes:
+                        process.kill()
+
+    def _one(self, number: int, data: str) -> Floats:
+        output = f"draws-{number}.csv"
+        command = [str(self.executable), f"id={number}", "data", f"file={data}"]
+        command += [f"init=inits-{number}.json", *self.arguments, f"file={output}"]
+        with self.lock:
+            if self.stopped:
+                raise RuntimeError("Sampling was stopped.")
+            process = subprocess.Popen(
+                command,
+                cwd=self.folder,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                text=True,
+                errors="replace",
+            )
+            self.processes.append(process)
+        last = ""
+        with process:
+            for line in process.stdout or ():
+                last = line.strip() or last
+                if line.startswith("Iteration") and time.monotonic() >= self.speak_from:
+                    sys.stderr.write(f"stanmix: chain {number}: {line}")
+        if process.returncode:
+            raise RuntimeError(_explanation(process.returncode, last))
+        lines = (self.folder / output).read_text().splitlines(keepends=True)
+        rows = [line for line in lines if line.endswith("\n") and not line.startswith("#")][1:]
+        if len(rows) != self.draws:
+            # CmdStan doesn't notice when a write fails.
+            raise RuntimeError(
+                f"Stan saved only {len(rows)} of {self.draws} draws, so the disk is probably "
+                "full. Free some space in the temporary folder, or set TMPDIR to another."
+            )
+        return np.loadtxt(rows, delimiter=",", ndmin=2)
+
+
+def _explanation(code: int, last_line: str) -> str:
+    if code < 0:
+        return (
+            f"The Stan sampler crashed or was killed (signal {-code}). Check that the machine has "
+            "memory and disk space to spare, and try again."
+        )
+    return (
+        f"The Stan sampler stopped early ({last_line[:160] or f'exit code {code}'}). Check that "
+        "`fixed` values and `priors` are in the units of y and suit the data."
+    )

@@ -1,0 +1,162 @@
+"""Many fits at once, on any executor."""
+
+import hashlib
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
+from contextlib import ExitStack
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from stanmix.backend.sampler import available_cores
+from stanmix.data.rows import missing_notice, refuse_empty
+from stanmix.estimation import fit_problem
+from stanmix.inference.problem import pose
+from stanmix.inference.runner import SamplerOptions
+from stanmix.model.building import Request
+from stanmix.model.spaces import circle_of
+from stanmix.parsing import arguments
+from stanmix.parsing.columns import as_series, beside
+from stanmix.parsing.labels import Label, read_labels
+from stanmix.parsing.readings import read
+from stanmix.results.diagnostics import ConvergenceWarning
+from stanmix.results.fit import Fit
+
+Result = TypeVar("Result")
+_ROW_ARGUMENTS = ("groups", "counts", "known")
+_DATA_ARGUMENTS = (*_ROW_ARGUMENTS, "units", "limits", "resolution", "rounding")
+
+
+class Fits(dict[Label, Fit]):
+    """Fits by label. `failures` maps the label of each fit that failed to its exception."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.failures: dict[Label, BaseException] = {}
+
+
+def read_arguments(
+    family: str,
+    *,
+    k: int = 1,
+    priors: Any = None,
+    fixed: Any = None,
+    equal_spread: bool = False,
+    uniform: bool = False,
+    chains: int = 4,
+    draws: int = 1000,
+    compress: bool = True,
+    **data: Any,
+) -> tuple[Request, SamplerOptions, dict[str, Any]]:
+    """The arguments of `estimate`, checked once for all the fits, each of which gets one core."""
+    if unknown := set(data) - set(_DATA_ARGUMENTS):
+        raise ValueError(f"{min(unknown)!r} is not an argument of `estimate`. Check its spelling.")
+    request = Request.read(family, k, uniform, equal_spread, priors, fixed)
+    return request, SamplerOptions.read(chains, draws, 1, False, compress), data
+
+
+def run_all(
+    function: Callable[..., Result],
+    jobs: Sequence[tuple[Any, ...]],
+    executor: Executor | None,
+    cores: int | None,
+    progress: bool | None,
+) -> list[Result | BaseException]:
+    """Each job's result or exception, in the jobs' order."""
+    from tqdm import tqdm
+
+    with ExitStack() as stack:
+        if executor is None:
+            workers = available_cores() if cores is None else cores
+            # Threads suffice, since Stan runs in its own processes.
+            executor = stack.enter_context(
+                ThreadPoolExecutor(arguments.whole_number(workers, "cores", 1, 10_000))
+            )
+        elif not isinstance(executor, Executor):
+            raise ValueError(
+                "`executor` must be a concurrent.futures.Executor; for Dask, pass "
+                f"client.get_executor(). Got a {type(executor).__name__}."
+            )
+        futures = [executor.submit(function, *job) for job in jobs]
+        for future in futures:
+            stack.callback(future.cancel)
+        delay = 5 if progress is None else 0
+        for _ in tqdm(
+            as_completed(futures), "Fitting", len(jobs), disable=progress is False, delay=delay
+        ):
+            pass
+        return [future.exception() or future.result() for future in futures]
+
+
+def estimate_many(
+    y: Any,
+    family: str,
+    *,
+    by: Any,
+    executor: Executor | None = None,
+    cores: int | None = None,
+    seed: Any = None,
+    progress: bool | None = None,
+    **options: Any,
+) -> Fits:
+    """Fit the same model to the rows of each label in `by`.
+
+    A fit that fails is left out, warned of, and kept in the result's `failures`. Each label's
+    draws depend only on the seed, the label and its rows.
+
+    Args:
+        executor: Where the fits run. By default, one at a time on each of this machine's `cores`.
+        **options: The other arguments of `estimate`.
+    """
+    request, sampler, data = read_arguments(family, **options)
+    column = as_series(y, "y")
+    readings = read(column, "y")
+    present = ~np.isnan(readings.values)
+    refuse_empty(present)
+    if request.family.circular:
+        # One label's values alone could pass for radians.
+        data["units"] = circle_of(data.get("units"), readings.values, readings.kind, "y")
+    codes, labels = read_labels(beside(by, "by", column), "by", present)
+    per_row = {n: beside(data[n], n, column) for n in _ROW_ARGUMENTS if data.get(n) is not None}
+    entropy = int(arguments.generator(seed).integers(2**63))
+    positions = pd.Series(codes).groupby(codes).indices
+    jobs = []
+    for code, label in enumerate(labels):
+        rows = positions[code]
+        own = data | {name: values.iloc[rows] for name, values in per_row.items()}
+        label_key = int.from_bytes(hashlib.sha256(str(label).encode()).digest()[:8])
+        jobs.append((column.iloc[rows], request, own, sampler, [entropy, label_key]))
+
+    fits = Fits()
+    for label, outcome in zip(
+        labels, run_all(fit_one, jobs, executor, cores, progress), strict=True
+    ):
+        if isinstance(outcome, BaseException):
+            fits.failures[label] = outcome
+        else:
+            fits[label] = outcome
+    if not fits:
+        raise next(iter(fits.failures.values()))
+    for message, category in _notices(fits, int(np.count_nonzero(~present))):
+        warnings.warn(message, category, stacklevel=2)
+    return fits
+
+
+def fit_one(
+    y: Any, request: Request, data: Mapping[str, Any], options: SamplerOptions, seed: Any
+) -> Fit:
+    return fit_problem(pose(y, request, **data), options, seed)
+
+
+def _notices(fits: Fits, missing: int) -> Iterator[tuple[str, type[Warning]]]:
+    if missing:
+        yield missing_notice(missing), UserWarning
+    if fits.failures:
+        causes = "; ".join(
+            f"{label!r}: {error}" for label, error in list(fits.failures.items())[:3]
+        )
+        yield f"{len(fits.failures)} of the fits failed; see `.failures`. {causes}", UserWarning
+    if troubled := [label for label, fit in fits.items() if fit.problems]:
+        yield f"Sampling had problems for {troubled}. See their `.diagnostics`.", ConvergenceWarning

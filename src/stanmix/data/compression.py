@@ -1,0 +1,99 @@
+"""Replace many points by a few weighted nodes that give the same log-likelihood.
+
+The log-likelihood sums a smooth function over the data. A panel of neighbouring points can
+therefore be replaced by the Gauss quadrature rule of its own empirical distribution.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from stanmix.arrays import Floats, Ints, evenly
+from stanmix.data.points import Points
+
+_NODES_PER_PANEL = 4
+_MAX_HALVINGS = 60
+
+
+def gauss_nodes(points: Points, starts: Ints, order: int) -> tuple[Points, Ints]:
+    """Each panel as at most `order` nodes with its first 2 order - 1 moments, and their panels."""
+    sizes = np.diff(starts, append=len(points))
+    first, last = points.x[starts], points.x[starts + sizes - 1]
+    middle, half = (first + last) / 2, np.maximum((last - first) / 2, 1e-300)
+    t = (points.x - np.repeat(middle, sizes)) / np.repeat(half, sizes)
+    totals = np.add.reduceat(points.count, starts)
+
+    # Lanczos on every panel at once gives the Jacobi matrices of their orthogonal polynomials.
+    jacobi = np.zeros((len(starts), order, order))
+    vector = np.sqrt(points.count / np.repeat(totals, sizes))
+    previous: Floats | float = 0.0
+    for j in range(order):
+        residual = t * vector
+        jacobi[:, j, j] = np.add.reduceat(residual * vector, starts)
+        if j + 1 < order:
+            residual -= np.repeat(jacobi[:, j, j], sizes) * vector + previous
+            norm = np.sqrt(np.add.reduceat(residual * residual, starts))
+            norm[norm < 1e-9] = 0
+            jacobi[:, j + 1, j] = norm
+            previous = np.repeat(norm, sizes) * vector
+            vector = residual / np.repeat(np.where(norm > 0, norm, np.inf), sizes)
+    roots, vectors = np.linalg.eigh(jacobi)
+    x = middle[:, None] + half[:, None] * np.clip(roots, -1, 1)
+    count = totals[:, None] * np.square(vectors[:, 0, :])
+
+    # A panel with no more points than nodes keeps them as they are.
+    small = sizes <= order
+    own = starts[small, None] + np.minimum(np.arange(order), sizes[small, None] - 1)
+    x[small] = points.x[own]
+    count[small] = np.where(np.arange(order) < sizes[small, None], points.count[own], 0)
+    panel, node = np.nonzero(count > 1e-12)
+    return replace(points[starts[panel]], x=x[panel, node], count=count[panel, node]), panel
+
+
+def binned(points: Points, bins: int) -> Points:
+    """Each stratum as at most 4 x `bins` points, with no reference to a model.
+
+    Edges of equal rank resolve a narrow spike, and edges of equal width isolate far outliers.
+    """
+    ends = np.append(points.starts[1:], len(points))
+    if (ends - points.starts).max() <= 4 * bins:
+        return points
+    edges = []
+    for start, end in zip(points.starts, ends, strict=True):
+        x = points.x[start:end]
+        if len(x) <= 4 * bins:
+            edges.append(np.arange(start, end))
+        else:
+            by_width = np.searchsorted(x, np.linspace(x[0], x[-1], bins, endpoint=False))
+            edges.append(start + np.union1d(evenly(len(x), bins), by_width))
+    return gauss_nodes(points, np.concatenate(edges), 2)[0]
+
+
+def compress(points: Points, probe: Callable[[Points], Floats], tolerance: float) -> Points:
+    """Halve panels until the error of the log-likelihood has an sd below `tolerance`.
+
+    Args:
+        probe: Gives the (P, N) log-likelihoods of N points under P sets of parameters.
+    """
+    exact = probe(points) * points.count
+    starts = points.starts
+    for _ in range(_MAX_HALVINGS):
+        nodes, panel = gauss_nodes(points, starts, _NODES_PER_PANEL)
+        if len(nodes) > 0.8 * len(points):
+            break
+        first_nodes = np.searchsorted(panel, np.arange(len(starts)))
+        errors = np.add.reduceat(probe(nodes) * nodes.count, first_nodes, axis=1)
+        errors -= np.add.reduceat(exact, starts, axis=1)
+        spread = errors.std(axis=0)
+        # Errors that cancel at these probes need not cancel elsewhere.
+        if max(errors.sum(axis=1).std(), np.sqrt(spread @ spread) / 2) < tolerance:
+            return nodes
+        worst = spread >= spread.max() / 4
+        ends = np.append(starts[1:], len(points))
+        cuts = [
+            start + np.searchsorted(points.x[start:end], (points.x[start] + points.x[end - 1]) / 2)
+            for start, end in zip(starts[worst], ends[worst], strict=True)
+        ]
+        starts = np.union1d(starts, np.array(cuts, np.intp))
+    return points

@@ -1,0 +1,82 @@
+"""`Observations`: validated rows, with all that is needed to put them on the internal scale."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from stanmix.arrays import Floats, Mask
+from stanmix.data.points import Points
+from stanmix.data.rounding import Rounding
+from stanmix.data.rows import Limits, Rows, refuse_empty
+from stanmix.model.spaces import Line, Space
+
+
+@dataclass(frozen=True)
+class Observations:
+    rows: Rows
+    space: Space
+    rounding: Rounding | None
+    limits: Limits
+
+    def points(self, rows: Rows, keep: Mask) -> Points:
+        """Some of these rows, or of new ones measured the same way, in their own order."""
+        y, side = rows.y[keep], rows.side[keep]
+        if self.rounding:
+            y = self._on_lattice(self.rounding, y, side)
+        count = np.ones(len(y)) if rows.counts is None else rows.counts[keep]
+        x = self.space.to_internal(y)
+        return Points(x, count, rows.source[keep], side, self.space, self.rounding)
+
+    def _on_lattice(self, rounding: Rounding, y: Floats, side: Floats) -> Floats:
+        """The middle of each rounded row's interval, and the edge of each censored one's."""
+        placed = rounding.moved(y, 0.5 * rounding.down)
+        for direction in (-1, 1):
+            if (censored := side == direction).any():
+                seen = np.unique(self.rows.y[self.rows.usable & (self.rows.side == 0)])
+                edge = rounding.censoring_edge(y[censored], direction, seen)
+                possible = np.isfinite(self.space.to_internal(edge))
+                placed[censored] = np.where(possible, edge, y[censored])
+        return placed
+
+    @cached_property
+    def table(self) -> Points:
+        """The usable rows, sorted, with ties collapsed."""
+        return self.points(self.rows, self.rows.usable).tabulated()
+
+    @cached_property
+    def group_sizes(self) -> Floats:
+        """(G,) observations in each group, controls apart; G is 1 without groups."""
+        table = self.table
+        sample = table.source >= 0
+        groups = max(len(self.rows.groups), 1)
+        return np.bincount(table.source[sample], table.count[sample], groups)
+
+    @property
+    def shares(self) -> Floats:
+        sizes = self.group_sizes
+        return sizes / sizes.sum() if sizes.any() else np.ones(1)
+
+
+def standardised(space: Space, rows: Rows) -> Space:
+    """The space, with the line centred and scaled to the rows. Refuses data without variation."""
+    usable = rows.usable
+    refuse_empty(usable)
+    if not (usable & (rows.side == 0)).any():
+        raise ValueError(
+            "Every value of `y` is censored, so there is nothing to fit. Check `limits`."
+        )
+    y = rows.y[usable]
+    if np.ptp(y) < 1e-100:
+        raise ValueError(
+            f"`y` is constant: every value is {y[0]:.12g}, so no spread can be estimated. "
+            "Give at least two distinct values."
+        )
+    if not isinstance(space, Line):
+        return space
+    # Sorted, so that rounding error doesn't depend on the order of the rows.
+    values, counts = rows.tally(usable)
+    x = space.to_internal(values)
+    centre = np.average(x, weights=counts)
+    scale = np.sqrt(np.average(np.square(x - centre), weights=counts))
+    return replace(space, centre=float(centre), scale=float(scale))

@@ -1,0 +1,108 @@
+"""Rounded values: the interval that each stands for."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from stanmix.arrays import Floats
+from stanmix.data.ties import Ties, lattice_step
+from stanmix.model.spaces import Circle, Line, Space
+from stanmix.parsing import arguments
+
+
+@dataclass(frozen=True)
+class Rounding:
+    """`step` is in the units of y, or of ln y for a `ratio` scale such as doubling dilutions."""
+
+    step: float
+    down: bool = False
+    ratio: bool = False
+    inferred: bool = False
+
+    def moved(self, y: Floats, steps: Floats | float) -> Floats:
+        moved: Floats = y * np.exp(steps * self.step) if self.ratio else y + steps * self.step
+        return moved
+
+    def cell(self, space: Space, x: Floats) -> tuple[Floats, Floats]:
+        """The ends of the intervals whose middles are x, all on the internal scale."""
+        if isinstance(space, Line) and space.log and not self.ratio:
+            y = space.from_internal(x)
+            return space.to_internal(self.moved(y, -0.5)), space.to_internal(self.moved(y, 0.5))
+        half = self.step / space.scale / 2
+        return x - half, x + half
+
+    def censoring_edge(self, limits: Floats, side: int, seen: Floats) -> Floats:
+        """Where censoring at `limits` meets the nearest interval that can be reported.
+
+        Without this, censored and rounded rows would overlap or leave a gap between them.
+        """
+        places = (np.log(limits / seen[0]) if self.ratio else limits - seen[0]) / self.step
+        inward = -side * places
+        nearest = -side * np.where(np.isin(limits, seen), inward, np.floor(inward + 1e-6) + 1)
+        return self.moved(seen[:1], nearest + 0.5 * self.down + 0.5 * side)
+
+    def __str__(self) -> str:
+        step = f"a factor of {np.exp(self.step):.4g}" if self.ratio else f"{self.step:.4g}"
+        how = f"down in steps of {step}" if self.down else f"to the nearest {step}"
+        source = " (inferred; resolution=0 treats values as exact)" if self.inferred else ""
+        return f"rounded {how}{source}"
+
+
+def read_rounding(
+    resolution: Any, rounding: Any, ties: Ties, space: Space, implied: float
+) -> tuple[Rounding | None, bool]:
+    """The rounding, and whether it is only a candidate, to be used if the components are narrow."""
+    if rounding is not None and (
+        not isinstance(rounding, str) or rounding not in ("nearest", "down")
+    ):
+        raise ValueError(f'`rounding` must be "nearest" or "down"; got {rounding!r}.')
+    if resolution is not None:
+        _check_resolution(resolution, space)
+        if resolution == 0:
+            return None, False
+    whole_hours = (
+        isinstance(space, Circle)
+        and space.name == "hours"
+        and ties.counts.sum() >= 5
+        and not (ties.values % 1).any()
+    )
+    if whole_hours and rounding is None and (resolution is None or resolution >= 1):
+        raise ValueError(
+            '`y` holds only whole hours, which can be read two ways. Pass rounding="down" if 22 '
+            'means 22:00 to 22:59, as from `.dt.hour`, or rounding="nearest" if it means 21:30 to '
+            "22:29. For exact times, pass resolution=0."
+        )
+    down = rounding == "down"
+    if resolution or implied:
+        return Rounding(float(resolution or implied), down), False
+    if whole_hours:
+        hours = np.diff(ties.values, append=ties.values[0] + 24).astype(int)
+        return Rounding(
+            float(np.gcd.reduce(hours)) if ties.many else 1.0, down, inferred=True
+        ), False
+    found = _lattice(ties, space, down) if ties.many or rounding else None
+    if rounding and not found:
+        raise ValueError(
+            "`rounding` was given, but the values of `y` lie on no regular lattice. "
+            "Pass `resolution`, the step they were rounded to."
+        )
+    return found, rounding is None
+
+
+def _check_resolution(resolution: Any, space: Space) -> None:
+    widest = space.period / 2 if isinstance(space, Circle) else np.inf
+    if not 0 <= arguments.finite_number(resolution, "resolution") <= widest:
+        raise ValueError(
+            f"`resolution` must lie from 0 to {widest:g}, in the units of y; got {resolution!r}."
+        )
+
+
+def _lattice(ties: Ties, space: Space, down: bool) -> Rounding | None:
+    step = lattice_step(ties.values, space)
+    if isinstance(space, Line) and space.log and len(ties.values) > 2:
+        # Titres such as 10, 20, 40, 80 lie on both lattices, but fill only the one of ratios.
+        ratio = lattice_step(np.log(ties.values), space)
+        if ratio and (not step or np.ptp(np.log(ties.values)) / ratio < np.ptp(ties.values) / step):
+            return Rounding(ratio, down, ratio=True, inferred=True)
+    return Rounding(step, down, inferred=True) if step else None

@@ -1,0 +1,179 @@
+"""The user's columns, validated and still in their own units and order."""
+
+import warnings
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from stanmix.arrays import Floats, Ints, Mask, tally
+from stanmix.model.families import Family, space_of
+from stanmix.model.spaces import Circle, Space
+from stanmix.parsing import arguments
+from stanmix.parsing.columns import as_series, beside, refuse_rows
+from stanmix.parsing.labels import Label, read_labels
+from stanmix.parsing.readings import Readings, read, read_plain
+
+Limits = tuple[float, float]
+NO_LIMITS = (-np.inf, np.inf)
+_MAX_COUNT = 1e9
+
+
+@dataclass(frozen=True)
+class Rows:
+    y: Floats  # NaN where missing; the limit where censored
+    side: Ints  # -1 below y, 1 above y, 0 at y
+    source: Ints  # the group, or -1 - j for a control of component j
+    counts: Floats | None
+    index: pd.Index
+    groups: tuple[Label, ...] = ()
+    missing: int = 0  # rows that came without a y
+
+    @property
+    def usable(self) -> Mask:
+        present = ~np.isnan(self.y)
+        return present if self.counts is None else present & (self.counts > 0)
+
+    @property
+    def weights(self) -> Floats:
+        """How many observations each row holds."""
+        return self.usable * (1.0 if self.counts is None else self.counts)
+
+    def tally(self, keep: Mask) -> tuple[Floats, Floats]:
+        return tally(self.y[keep], None if self.counts is None else self.counts[keep])
+
+
+def missing_notice(count: int) -> str:
+    return f"Left out {count:,} row{'s' * (count > 1)} with a missing y."
+
+
+def warn_of_missing(rows: Rows, stacklevel: int) -> None:
+    if rows.missing:
+        warnings.warn(missing_notice(rows.missing), stacklevel=stacklevel)
+
+
+def refuse_empty(present: Mask) -> None:
+    if not present.any():
+        raise ValueError("`y` is empty: no row has a value. Check the column and any filter on it.")
+
+
+def read_limits(limits: Any, family: Family) -> Limits:
+    if limits is None:
+        return NO_LIMITS
+    if family.circular:
+        raise ValueError("`limits` are detection limits on the line; a circle has none.")
+    lower, upper = (
+        open_end if end is None or end == open_end else arguments.finite_number(end, "limits")
+        for end, open_end in zip(arguments.pair(limits, "limits"), NO_LIMITS, strict=True)
+    )
+    if lower >= upper:
+        raise ValueError(f"`limits` must be (lower, upper) with lower < upper; got {limits!r}.")
+    return lower, upper
+
+
+def read_rows(
+    y: Any,
+    family: Family,
+    *,
+    units: Any,
+    limits: Limits,
+    groups: Any = None,
+    counts: Any = None,
+    known: Any = None,
+    components: list[int | str],
+) -> tuple[Rows, Space, float]:
+    """The rows, their space, and the resolution that compass point names imply (or 0)."""
+    column = as_series(y, "y")
+    readings = read(column, "y")
+    space = space_of(family, units, readings.values, readings.kind, "y")
+    if isinstance(space, Circle):
+        _check_angles(column, readings, space)
+    values, side = _censored(readings, limits)
+    if family.log and (values <= 0).any():
+        remedy = (
+            "A lognormal needs positive readings. If these are below the assay's detection limit, "
+            'pass limits=(that limit, None); otherwise use the family "normal".'
+        )
+        refuse_rows(column, values <= 0, "y", "is zero or negative", remedy)
+    rows = Rows(
+        space.canonical(values),
+        side,
+        np.zeros(len(column), np.int16),
+        None if counts is None else _read_counts(beside(counts, "counts", column), values),
+        column.index,
+        missing=int(np.isnan(values).sum()),
+    )
+    control = np.full(len(column), -1, np.int16)
+    if known is not None:
+        control = _read_known(beside(known, "known", column), components)
+    if groups is not None:
+        needed = rows.usable & (control < 0)
+        codes, labels = read_labels(beside(groups, "groups", column), "groups", needed)
+        # An unusable row whose group has no data gets no answers.
+        y_kept = np.where((codes < 0) & (control < 0), np.nan, rows.y)
+        rows = replace(rows, y=y_kept, source=np.maximum(codes, 0), groups=labels)
+    rows = replace(rows, source=np.where(control < 0, rows.source, -1 - control))
+    return rows, space, _sector(values) if readings.kind == "compass" else 0.0
+
+
+def _sector(bearings: Floats) -> float:
+    """The width of the finest kind of compass point in use."""
+    return next(width for width in (90, 45, 22.5) if not np.nansum(bearings % width))
+
+
+def _check_angles(column: pd.Series, readings: Readings, circle: Circle) -> None:
+    if readings.side.any():
+        remedy = "A circle has no detection limits: give plain values."
+        refuse_rows(column, readings.side != 0, "y", "is censored", remedy)
+    values = readings.values
+    far = np.abs(values) > 2 * circle.period
+    if not far.any():
+        return
+    if (
+        codes := far & np.isin(np.abs(values), [99, 888, 990, 999, 9999, 99999])
+    ).sum() == far.sum():
+        remedy = "Set those to missing, or wrap them if they are real."
+        refuse_rows(column, codes, "y", "looks like a code for a missing value", remedy)
+    if circle.name == "hours" and np.nanmax(values) <= 2400 and not (values % 100 >= 60).any():
+        remedy = 'Write them as clock times such as "22:30", or as hours from 0 to 24.'
+        refuse_rows(column, far, "y", "looks like hours and minutes run together", remedy)
+
+
+def _censored(readings: Readings, limits: Limits) -> tuple[Floats, Ints]:
+    """Apply detection limits: a value at or beyond one is known only to lie there."""
+    values, side = readings.values, readings.side.copy()
+    for direction, limit in zip((-1, 1), limits, strict=True):
+        if np.isfinite(limit):
+            beyond = (direction * values >= direction * limit) & (side != -direction)
+            values = np.where(beyond, limit, values)
+            side[beyond] = direction
+    return values, side
+
+
+def _read_counts(column: pd.Series, y: Floats) -> Floats:
+    counts = np.where(np.isnan(y), 0, read_plain(column, "counts"))
+    if (bad := ~(counts >= 0) | (counts % 1 != 0)).any():
+        problem = "is missing, negative or fractional"
+        refuse_rows(column, bad, "counts", problem, "Give how often each value was seen, or 0.")
+    if counts.sum() > _MAX_COUNT:
+        raise ValueError(f"`counts` sum to {counts.sum():g}, over the limit of {_MAX_COUNT:g}.")
+    return counts
+
+
+def _read_known(column: pd.Series, components: list[int | str]) -> Ints:
+    """Each control's component, and -1 for other rows."""
+    names = {"true": "1", "false": "0", "uniform": str(len(components) - 1)}
+    if "uniform" not in components:
+        del names["uniform"]
+    if not pd.api.types.is_any_real_numeric_dtype(column):
+        text = column.astype(str).str.strip().str.lower().replace(names)
+        column = text.where(column.notna())
+    try:
+        numbers = read_plain(column, "known")
+    except ValueError as error:
+        raise ValueError(f"{error} `known` holds component numbers: {components}.") from None
+    if (bad := ~np.isnan(numbers) & ~np.isin(numbers, range(len(components)))).any():
+        remedy = f"Give one of {components} for a control, and leave the other rows missing."
+        refuse_rows(column, bad, "known", "is not a component", remedy)
+    return np.nan_to_num(numbers, nan=-1).astype(np.int16)

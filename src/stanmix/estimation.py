@@ -1,0 +1,143 @@
+"""The stages of a fit, called in order."""
+
+import warnings
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from stanmix.backend.programs import compile_all
+from stanmix.data.rows import warn_of_missing
+from stanmix.inference.posterior import independent, sample_posterior
+from stanmix.inference.problem import Problem, pose
+from stanmix.inference.runner import SamplerOptions
+from stanmix.model.building import Request
+from stanmix.model.families import FAMILIES, family_named
+from stanmix.model.spaces import Circle
+from stanmix.parsing import arguments
+from stanmix.results.diagnostics import ConvergenceWarning
+from stanmix.results.fit import Fit
+from stanmix.results.maximum import MaximumLikelihood, maximise
+
+
+def estimate(
+    y: Any,
+    family: str,
+    *,
+    k: int = 1,
+    groups: Any = None,
+    priors: Mapping[str, Any] | None = None,
+    fixed: Mapping[str, Any] | None = None,
+    equal_spread: bool = False,
+    uniform: bool = False,
+    units: str | Circle | None = None,
+    counts: Any = None,
+    limits: tuple[float | None, float | None] | None = None,
+    resolution: float | None = None,
+    rounding: str | None = None,
+    known: Any = None,
+    chains: int = 4,
+    draws: int = 1000,
+    cores: int | None = None,
+    seed: Any = None,
+    progress: bool | None = None,
+    compress: bool = True,
+) -> Fit:
+    """Sample the posterior of a mixture.
+
+    Args:
+        y: Numbers, text such as "<0.1", datetimes, clock strings or compass points.
+        family: "normal", "lognormal", "von_mises" or "wrapped_cauchy".
+        k: The number of components, from 1 to 8, not counting a uniform one.
+        groups: Each row's group. Groups have their own, partly pooled, weights.
+        priors: By parameter name: bounds (lower, upper) or a frozen SciPy distribution.
+        fixed: By parameter name: a known value.
+        equal_spread: Whether the components share one sd, kappa or rho.
+        uniform: Whether to add a uniform component, on a circle.
+        units: "radians", "degrees", "compass", "hours" or a `Circle`.
+        counts: How many times each row was observed.
+        limits: Detection limits (lower, upper); a value at or beyond one is censored.
+        resolution: The step that values were rounded to; inferred by default, and 0 for exact.
+        rounding: "nearest" or "down".
+        known: The component of each control row, and missing for the other rows.
+        chains: The number of Markov chains.
+        draws: Draws kept from each chain.
+        cores: How many chains run at once; all the machine's by default.
+        seed: The same seed and the same usable rows give the same draws.
+        progress: Whether to show Stan's progress; by default, only on long runs.
+        compress: Whether a few weighted nodes may stand in for the data.
+    """
+    request = Request.read(family, k, uniform, equal_spread, priors, fixed)
+    options = SamplerOptions.read(chains, draws, cores, progress, compress)
+    problem = pose(
+        y,
+        request,
+        groups=groups,
+        units=units,
+        counts=counts,
+        limits=limits,
+        resolution=resolution,
+        rounding=rounding,
+        known=known,
+    )
+    return with_warnings(fit_problem(problem, options, seed))
+
+
+def fit_problem(problem: Problem, options: SamplerOptions, seed: Any, prior: bool = False) -> Fit:
+    """The fit of a posed problem, with no warnings raised."""
+    model, rng = problem.model, arguments.generator(seed)
+    total = options.chains * options.draws
+    cells = total * max(len(model.groups), 1) * model.size
+    arguments.check_cells(cells, "The draws", "Ask for fewer `draws` or `chains`, or merge groups.")
+    if prior:
+        posterior = independent(model, model.sample_prior(total, rng), options.chains)
+    else:
+        posterior = sample_posterior(model, problem.observations.table, options, rng)
+    return Fit(model, problem.observations, posterior, prior)
+
+
+def with_warnings(fit: Fit) -> Fit:
+    """Warn, at the user's call, of rows left out and of problems that remain."""
+    warn_of_missing(fit.observations.rows, stacklevel=4)
+    if problems := fit.problems:
+        warnings.warn(" ".join(problems), ConvergenceWarning, stacklevel=3)
+    return fit
+
+
+def maximum_likelihood(
+    y: Any,
+    family: str,
+    *,
+    k: int = 1,
+    groups: Any = None,
+    fixed: Mapping[str, Any] | None = None,
+    equal_spread: bool = False,
+    uniform: bool = False,
+    units: str | Circle | None = None,
+    counts: Any = None,
+    limits: tuple[float | None, float | None] | None = None,
+    resolution: float | None = None,
+    rounding: str | None = None,
+    known: Any = None,
+) -> MaximumLikelihood:
+    """The best of many starts, with a free weight for each group. It needs no Stan.
+
+    The arguments are those of `estimate`.
+    """
+    problem = pose(
+        y,
+        Request.read(family, k, uniform, equal_spread, None, fixed),
+        groups=groups,
+        units=units,
+        counts=counts,
+        limits=limits,
+        resolution=resolution,
+        rounding=rounding,
+        known=known,
+    )
+    warn_of_missing(problem.observations.rows, stacklevel=3)
+    return maximise(problem)
+
+
+def setup(families: str | Iterable[str] | None = None) -> None:
+    """Install CmdStan if there is none, and compile the families' programs: all by default."""
+    names = FAMILIES if families is None else [families] if isinstance(families, str) else families
+    compile_all(dict.fromkeys(family_named(name).program for name in names))

@@ -1,0 +1,109 @@
+"""The workflow of the R package mastiff, as presets of `simulate` and `estimate`."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from stanmix.estimation import fit_problem, with_warnings
+from stanmix.inference.problem import pose
+from stanmix.inference.runner import SamplerOptions
+from stanmix.model.building import Request
+from stanmix.model.prior_input import read_bounds
+from stanmix.model.simulation import Simulation, simulate
+from stanmix.model.specification import mastiff_names
+from stanmix.parsing import arguments
+from stanmix.results.fit import Fit
+
+
+def simulate_mixture_of_two_normals(
+    n: int = 500,
+    groups: Any = ("A", "B", "C", "D", "E"),
+    group_frequencies: Any = None,
+    mu_0: float = 0.0,
+    mu_1: float | None = None,
+    sd_0: float = 0.5,
+    sd_1: float = 1.0,
+    p: float = 0.5,
+    sd_groups: float = 1.0,
+    seed: Any = None,
+) -> Simulation:
+    """Rows with columns y, d (1 for the upper component) and, unless `groups` is None, group.
+
+    `mu_1` defaults to mu_0 + 3, and `p` is the median group's weight of the upper component.
+    """
+    mu_0 = arguments.finite_number(mu_0, "mu_0")
+    mu_1 = mu_0 + 3 if mu_1 is None else arguments.finite_number(mu_1, "mu_1")
+    if mu_1 <= mu_0:
+        raise ValueError(f"`mu_1` must be above `mu_0`; got {mu_1:g} and {mu_0:g}. Swap them.")
+    simulation = simulate(
+        "normal",
+        n,
+        mu=[mu_0, mu_1],
+        sd=[sd_0, sd_1],
+        p=arguments.finite_number(p, "p"),
+        groups=groups,
+        group_frequencies=group_frequencies,
+        sd_groups=None if groups is None else sd_groups,
+        seed=seed,
+    )
+    return replace(
+        simulation,
+        data=simulation.data.rename(columns={"component": "d"}),
+        params=pd.Series(mastiff_names(dict(simulation.params))),
+    )
+
+
+def estimate_mixture_of_two_normals(
+    y: Any,
+    prior_boundaries: Mapping[str, Any] | pd.DataFrame | None = None,
+    groups: Any = None,
+    *,
+    sample_posterior_not_prior: bool = True,
+    report_stan_progress: bool = False,
+    fixed: Mapping[str, Any] | None = None,
+    equal_spread: bool = False,
+    chains: int = 4,
+    draws: int = 1000,
+    cores: int | None = None,
+    seed: Any = None,
+    compress: bool = True,
+    **data: Any,
+) -> Fit:
+    """Fit two normals, with the upper one's weight named p.
+
+    Args:
+        prior_boundaries: {name: (lower, upper)}, or a DataFrame of param, lower and upper, for
+            uniform priors. mu_1 is uniform from max(its lower bound, mu_0). A parameter that is
+            left out keeps its default prior.
+        sample_posterior_not_prior: False samples the prior alone.
+        **data: `counts`, `limits`, `resolution`, `rounding` and `known`. These and the other
+            arguments are as for `estimate`.
+    """
+    priors = _read_boundaries(prior_boundaries)
+    if groups is None:
+        priors.pop("sd_groups", None)
+    if equal_spread and (both := [priors.pop(name) for name in ("sd_0", "sd_1") if name in priors]):
+        priors["sd"] = (max(lower for lower, _ in both), min(upper for _, upper in both))
+    request = Request.read("normal", 2, False, equal_spread, priors, fixed)
+    conditional = "mu_1" in priors or ("mu" in priors and "mu_1" not in request.fixed)
+    request = replace(request, conditional=conditional, mastiff_names=True)
+    progress = arguments.flag(report_stan_progress, "report_stan_progress") or None
+    options = SamplerOptions.read(chains, draws, cores, progress, compress)
+    prior = not arguments.flag(sample_posterior_not_prior, "sample_posterior_not_prior")
+    return with_warnings(fit_problem(pose(y, request, groups=groups, **data), options, seed, prior))
+
+
+def _read_boundaries(boundaries: Any) -> dict[str, tuple[float, float]]:
+    if isinstance(boundaries, pd.DataFrame):
+        table = boundaries.rename(columns=lambda name: str(name).strip().lower()).dropna(how="all")
+        if not {"param", "lower", "upper"} <= set(table) or table["param"].duplicated().any():
+            raise ValueError(
+                "A table of `prior_boundaries` needs the columns param, lower and upper, and one "
+                f"row for each parameter; got the columns {list(boundaries)}."
+            )
+        boundaries = {str(r.param).strip(): (r.lower, r.upper) for r in table.itertuples()}
+    if boundaries is not None and not isinstance(boundaries, Mapping):
+        raise ValueError(f"`prior_boundaries` must be a dict or a DataFrame; got {boundaries!r}.")
+    return {name: read_bounds(bounds, name) for name, bounds in (boundaries or {}).items()}

@@ -1,0 +1,181 @@
+"""Derived answers, one for each member of an ensemble."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from stanmix.arrays import Floats, Ints, chunks, log_sum_exp, safe_log
+from stanmix.model.ensemble import Ensemble
+from stanmix.model.spaces import TURN, Circle, Line, read_position
+from stanmix.parsing.arguments import number_list, probability
+from stanmix.parsing.labels import find_labels
+
+
+def mass_by_group(ensemble: Ensemble, lower: Any, upper: Any) -> Floats:
+    """(B, G) probabilities between two values; on a circle, going up from `lower`."""
+    space = ensemble.space
+    if isinstance(space, Circle):
+        start, length = space.arc(lower, upper)
+        low = space.to_internal(np.array([start]))
+        high = low + length / space.scale
+    else:
+        start, end = _line_end(space, lower, "lower", -np.inf), _line_end(space, upper, "upper")
+        if start > end:
+            raise ValueError(f"`lower` ({start:g}) is above `upper` ({end:g}). Swap them.")
+        low, high = space.to_internal(np.array([[start], [end]]))
+    masses: Floats = (ensemble.params.weights @ ensemble.component_mass(low, high))[..., 0]
+    return np.minimum(masses, 1)
+
+
+def _line_end(space: Line, value: Any, name: str, open_end: float = np.inf) -> float:
+    if isinstance(value, float) and np.isinf(value):
+        return value
+    return open_end if value is None else read_position(space, value, name)
+
+
+def _ranked(ensemble: Ensemble) -> Ensemble:
+    """With the top component last but for a uniform one."""
+    if ensemble.space.circular:
+        return ensemble
+    order = np.argsort(ensemble.params.mu, axis=1, kind="stable")
+    return replace(ensemble, params=ensemble.params.permuted(order))
+
+
+def prevalence_by_group(ensemble: Ensemble) -> Floats:
+    """(B, G) shares of the top component."""
+    if len(ensemble.components) < 2:
+        raise ValueError("Prevalence is a component's share, and this model has only one. Use k=2.")
+    return _ranked(ensemble).params.weights[:, :, ensemble.k - 1]
+
+
+def population_shares(ensemble: Ensemble, weights: Any) -> Floats:
+    """(G,) shares from a mapping of each group to its population."""
+    if weights is None:
+        return ensemble.shares
+    if not isinstance(weights, Mapping | pd.Series):
+        raise ValueError(f"`weights` must map each group to its population; got {weights!r}.")
+    shares = np.full(len(ensemble.shares), np.nan)
+    given = dict(weights)
+    shares[find_labels(given, ensemble.groups, "weights")] = number_list(
+        list(given.values()), "weights"
+    )
+    if absent := [g for g, share in zip(ensemble.groups, shares, strict=False) if np.isnan(share)]:
+        raise ValueError(f"`weights` lacks the group {absent[0]!r}. Give it 0 to leave it out.")
+    if not (shares.min() >= 0 and shares.sum() > 0):
+        raise ValueError(f"`weights` must be non-negative and not all 0; got {given!r}.")
+    normalised: Floats = shares / shares.sum()
+    return normalised
+
+
+def group_index(ensemble: Ensemble, weights: Any) -> pd.Index:
+    """The labels of an answer given by group."""
+    if not ensemble.groups:
+        raise ValueError("`by_group` needs a model with groups. Pass `groups` when fitting.")
+    if weights is not None:
+        raise ValueError("`weights` combines the groups, so it can't go with `by_group=True`.")
+    return pd.Index(ensemble.groups, name="group")
+
+
+def cutoff(ensemble: Ensemble, specificity: float | None) -> dict[str, Floats]:
+    """The cut-off between the top component and the rest; NaN where there is none."""
+    if ensemble.space.circular or ensemble.k < 2:
+        raise ValueError(
+            'A cut-off needs two or more components on the line. Use "normal" or "lognormal" '
+            "with k=2; on a circle, see `membership`."
+        )
+    ensemble = _ranked(ensemble).pooled()
+    mu, sd, p = ensemble.params.mu, ensemble.params.spread, ensemble.params.p
+    negatives = p[:, :-1] / p[:, :-1].sum(axis=1, keepdims=True)
+
+    def below(x: Floats) -> Floats:
+        return ensemble.component_mass(np.array([-np.inf]), x[:, None])[..., 0]
+
+    def true_negatives(x: Floats) -> Floats:
+        share: Floats = (negatives * below(x)[:, :-1]).sum(axis=1)
+        return share
+
+    def log_odds(x: Floats) -> Floats:
+        joint = ensemble.component_logpdf(x[:, None])[..., 0] + safe_log(p)
+        odds: Floats = joint[:, -1] - log_sum_exp(joint[:, :-1], axis=1)
+        return odds
+
+    if specificity is None:
+        x = _rising_root(log_odds, mu[:, -2], mu[:, -1])
+    else:
+        target = probability(specificity, "specificity")
+        low, high = (mu - 9 * sd)[:, :-1].min(axis=1), (mu + 9 * sd)[:, :-1].max(axis=1)
+        x = _rising_root(lambda x: true_negatives(x) - target, low, high)
+    return {
+        "cutoff": ensemble.space.from_internal(x),
+        "sensitivity": 1 - below(x)[:, -1],
+        "specificity": true_negatives(x),
+    }
+
+
+def _rising_root(function: Callable[[Floats], Floats], low: Floats, high: Floats) -> Floats:
+    """Bisection for all members at once; NaN where the function doesn't rise through 0."""
+    crosses = (function(low) <= 0) & (function(high) >= 0)
+    for _ in range(50):
+        middle = (low + high) / 2
+        above = function(middle) > 0
+        low, high = np.where(above, low, middle), np.where(above, middle, high)
+    return np.where(crosses, low, np.nan)
+
+
+def _grid_points(ensemble: Ensemble) -> int:
+    """Per component: fine for a single mixture, and well within Monte Carlo error for draws."""
+    return 4096 if len(ensemble) == 1 else 96
+
+
+def local_maxima(ensemble: Ensemble) -> tuple[Ints, Floats, Floats]:
+    """The member, position and log-density (per unit of y) of every peak."""
+    space, points = ensemble.space, _grid_points(ensemble)
+    found = []
+    for rows in chunks(len(ensemble), points * len(ensemble.components) ** 2):
+        x = ensemble[rows].grid(points)
+        if space.circular:
+            x = np.hstack([x[:, -1:] - TURN, x, x[:, :1] + TURN])
+        height = ensemble[rows].logpdf(x) + space.log_jacobian(x)
+        rise, run = np.diff(height, axis=1), np.maximum(np.diff(x, axis=1), 1e-300)
+        # The threshold keeps rounding noise on a flat stretch from posing as peaks.
+        member, at = np.nonzero((rise[:, :-1] > 0) & (rise[:, 1:] <= 0))
+        left, right = (member, at), (member, at + 1)
+        real = rise[left] - rise[right] > 1e-12
+        # The parabola through the three points.
+        up, down, span = rise[left] / run[left], rise[right] / run[right], run[left] + run[right]
+        offset = up / (up - down) * span / 2 - run[left] / 2
+        top = height[right] + (up - down) / span * offset**2
+        found.append(((member + rows.start)[real], (x[right] + offset)[real], top[real]))
+    member, position, top = (np.concatenate(part) for part in zip(*found, strict=True))
+    return member, position, top
+
+
+def activity_level(ensemble: Ensemble) -> Floats:
+    """The mean of the density over its maximum."""
+    if not isinstance(ensemble.space, Circle):
+        raise ValueError('Activity level needs a circular family, such as "von_mises".')
+    member, _, height = local_maxima(ensemble)
+    highest = np.full(len(ensemble), -np.log(ensemble.space.period))
+    np.maximum.at(highest, member, height)
+    return np.exp(-highest) / ensemble.space.period
+
+
+def overlap(a: Ensemble, b: Ensemble) -> Floats:
+    """The area under both densities, for ensembles of equal length."""
+    b = b.on_scale_of(a.space)
+    points = _grid_points(a) // 2
+    areas = np.empty(len(a))
+    for rows in chunks(len(a), points * (len(a.components) + len(b.components)) ** 2):
+        x = np.sort(np.hstack([a[rows].grid(points), b[rows].grid(points)]), axis=1)
+        if a.space.circular:
+            x = np.hstack([x, x[:, :1] + TURN])
+        ends, middles = (
+            np.exp(np.minimum(a[rows].logpdf(at), b[rows].logpdf(at)))
+            for at in (x, (x[:, 1:] + x[:, :-1]) / 2)
+        )
+        simpson = (ends[:, 1:] + 4 * middles + ends[:, :-1]) / 6
+        areas[rows] = (simpson * np.diff(x, axis=1)).sum(axis=1)
+    return np.minimum(areas, 1)

@@ -1,0 +1,238 @@
+"""From the user's model arguments, and the scale of the data, to a `Model`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from stanmix.model import prior_input
+from stanmix.model.families import Family, family_named
+from stanmix.model.mixture import read_weights
+from stanmix.model.parameters import component_names
+from stanmix.model.priors import Prior
+from stanmix.model.spaces import TURN, Circle, Space, read_position
+from stanmix.model.specification import Model
+from stanmix.parsing import arguments
+from stanmix.parsing.labels import Label
+
+_MAX_SD_GROUPS = 20.0
+
+
+@dataclass(frozen=True)
+class Request:
+    """The model arguments, checked as far as they can be without the data."""
+
+    family: Family
+    k: int
+    uniform: bool
+    equal_spread: bool
+    priors: dict[str, Any]
+    fixed: dict[str, Any]
+    conditional: bool = False
+    mastiff_names: bool = False
+
+    @classmethod
+    def read(
+        cls, family: str, k: int, uniform: bool, equal_spread: bool, priors: Any, fixed: Any
+    ) -> "Request":
+        kind = family_named(family)
+        if arguments.flag(uniform, "uniform") and not kind.circular:
+            raise ValueError("`uniform` needs a circular family: the line has no uniform.")
+        k = arguments.whole_number(k, "k", 0 if uniform else 1, arguments.MAX_COMPONENTS)
+        equal_spread = arguments.flag(equal_spread, "equal_spread")
+        settings = _settings(priors, "priors"), _settings(fixed, "fixed")
+        return cls(kind, k, bool(uniform), equal_spread, *settings)
+
+    @property
+    def size(self) -> int:
+        return self.k + self.uniform
+
+
+@dataclass(frozen=True)
+class DataScale:
+    """What default priors need to know of the data, on the internal scale."""
+
+    space: Space
+    low: float
+    high: float
+    floor: float
+    groups: tuple[Label, ...] = ()
+    controlled: tuple[int, ...] = ()
+
+
+def _settings(given: Any, name: str) -> dict[str, Any]:
+    if given is not None and not isinstance(given, Mapping | pd.Series):
+        raise ValueError(f"`{name}` must be a dict keyed by parameter name; got {given!r}.")
+    return {} if given is None else dict(given)
+
+
+def build_model(request: Request, data: DataScale) -> Model:
+    if data.groups and request.size < 2:
+        raise ValueError(
+            "Groups change only the weights, and a single component has none. Use k=2 or more, "
+            "or fit each group apart with estimate_many(y, family, by=groups)."
+        )
+    _check_names(request, bool(data.groups))
+    family, k = request.family, request.k
+    floor = max(data.floor, family.width_range[0])
+    means = [_mean(request, data, j) for j in range(k)]
+    grid = _grid(request)
+    spreads = [_spread(request, data.space, floor, j, grid) for j in range(k)]
+    if request.uniform:
+        means.append(Prior.fixed_at(0))
+        spreads.append(Prior.fixed_at(0))
+    lowest, alpha = _weights(request)
+    return Model(
+        family=family,
+        space=data.space,
+        uniform=request.uniform,
+        equal_spread=request.equal_spread,
+        groups=data.groups,
+        means=tuple(means if data.space.circular else _ordered(means)),
+        spreads=tuple(spreads),
+        lowest=tuple(lowest),
+        alpha=tuple(alpha),
+        sd_groups=_sd_groups(request) if data.groups else Prior.fixed_at(0),
+        floor=floor,
+        controlled=data.controlled,
+        grid=grid,
+        conditional=request.conditional,
+        mastiff_names=request.mastiff_names,
+    )
+
+
+def _check_names(request: Request, grouped: bool) -> None:
+    spread, numbers = request.family.spread_name, range(request.k)
+    names = ["mu", *(f"mu_{j}" for j in numbers), spread] if request.k else []
+    names += [] if request.equal_spread else [f"{spread}_{j}" for j in numbers]
+    names += ["p"] * (request.size > 1) + list(_weight_names(request)) + ["sd_groups"] * grouped
+    for argument, given in (("priors", request.priors), ("fixed", request.fixed)):
+        for name in given:
+            if name not in names:
+                raise ValueError(
+                    f"`{argument}` names {name!r}, which can't be set in this model. "
+                    f"Its parameters are: {', '.join(names) or 'none'}."
+                )
+    if both := sorted(set(request.priors) & set(request.fixed)):
+        raise ValueError(f"{both[0]!r} is in both `priors` and `fixed`. Keep one.")
+
+
+def _weight_names(request: Request) -> dict[str, int]:
+    """The weights that can be set singly: those of two components."""
+    labels = component_names(request.k, request.uniform) if request.size == 2 else []
+    return {f"p_{label}": j for j, label in enumerate(labels)}
+
+
+def _lookup(request: Request, name: str, j: int) -> tuple[str, Any, bool]:
+    """The name used, its setting (or None) and whether it is fixed. A suffixed name wins."""
+    for key in (f"{name}_{j}", name):
+        if key in request.fixed:
+            value = request.fixed[key]
+            if key == name and np.shape(value) == (request.k,):
+                value = list(value)[j]
+            return key, value, True
+        if key in request.priors:
+            return key, request.priors[key], False
+    return name, None, False
+
+
+def _mean(request: Request, data: DataScale, j: int) -> Prior:
+    space = data.space
+    name, value, fixed = _lookup(request, "mu", j)
+    if fixed:
+        prior = Prior.fixed_at(read_position(space, value, name))
+    elif value is not None:
+        prior = prior_input.mean_prior(value, name, space)
+    elif isinstance(space, Circle):
+        return Prior("uniform", 0, TURN)
+    else:
+        middle, span = (data.low + data.high) / 2, data.high - data.low
+        return Prior("norm", middle - 10 * span, middle + 10 * span, (), middle, span)
+    return prior.rescaled(-space.centre, 1 / space.scale)
+
+
+def _ordered(means: list[Prior]) -> list[Prior]:
+    """Tighten the bounds to what the order of the means leaves possible."""
+    lowers = np.maximum.accumulate([prior.lower for prior in means])
+    uppers = np.minimum.accumulate([prior.upper for prior in means][::-1])[::-1]
+    for j in range(1, len(means)):
+        if lowers[j - 1] >= uppers[j]:
+            raise ValueError(
+                f"Components are numbered by increasing mean, but the bounds or fixed values leave "
+                f"no room for mu_{j} above mu_{j - 1}. Renumber them, or widen the bounds."
+            )
+    return [p.within(float(a), float(b)) for p, a, b in zip(means, lowers, uppers, strict=True)]
+
+
+def _grid(request: Request) -> tuple[tuple[float, float], ...]:
+    family = request.family
+    for j in range(request.k):
+        name, value, fixed = _lookup(request, family.spread_name, j)
+        if not fixed and (grid := prior_input.grid_prior(value, name)):
+            if request.size > 1 or not family.sums_grid or len(grid) < 2:
+                raise ValueError(
+                    f"A grid of two or more values is for the kappa of a single von Mises; got one "
+                    f"for `{name}`. Give bounds or a continuous distribution."
+                )
+            for spread, _ in grid:
+                family.check_spread(spread, name)
+            return grid
+    return ()
+
+
+def _spread(
+    request: Request, space: Space, floor: float, j: int, grid: tuple[tuple[float, float], ...]
+) -> Prior:
+    family = request.family
+    name, value, fixed = _lookup(request, family.spread_name, j)
+    if grid:
+        return Prior("uniform", min(grid)[0], max(grid)[0])
+    if fixed:
+        if request.equal_spread and np.ndim(request.fixed[name]):
+            raise ValueError(f"With `equal_spread`, fix `{name}` at a single value.")
+        family.check_spread(arguments.finite_number(value, name), name)
+        return Prior.fixed_at(value / space.spread_unit)
+    if value is None:
+        prior = family.default_spread_prior(request.size)
+    else:
+        prior = prior_input.positive_prior(value, name, family.spread_range[1])
+        prior = prior.rescaled(0, 1 / space.spread_unit)
+    lowest, highest = sorted(family.spread_of_width(np.array([floor, family.width_range[1]])))
+    floored = prior.within(float(lowest), float(highest))
+    if not floored.free:
+        unit = space.spread_unit
+        raise ValueError(
+            f"The prior of `{name}` lies outside what these data can resolve, which is "
+            f"({lowest * unit:.3g}, {highest * unit:.3g}). Check its units, or use `fixed`."
+        )
+    return floored
+
+
+def _weights(request: Request) -> tuple[list[float], list[float]]:
+    size = request.size
+    components = {"p": request.k - 1, **_weight_names(request)}
+    given = [name for name in components if name in request.priors or name in request.fixed]
+    if len(given) > 1:
+        raise ValueError(f"The weights sum to 1, so set only one of {', '.join(given)}.")
+    if not given:
+        return [float(size == 1)] * size, [1.0] * size
+    name = given[0]
+    if name in request.priors:
+        return prior_input.weight_prior(request.priors[name], name, size, components[name])
+    weights = read_weights(request.fixed[name], size, components[name] == 0, name)
+    if weights.min() == 0:
+        raise ValueError("`fixed` gives a component no weight at all. Lower `k` to drop it.")
+    return list(map(float, weights)), [1.0] * size
+
+
+def _sd_groups(request: Request) -> Prior:
+    if "sd_groups" in request.fixed:
+        value = arguments.finite_number(request.fixed["sd_groups"], "sd_groups")
+        if not 0 <= value <= _MAX_SD_GROUPS:
+            raise ValueError(f"`sd_groups` must lie from 0 to {_MAX_SD_GROUPS:g}; got {value:g}.")
+        return Prior.fixed_at(value)
+    if "sd_groups" in request.priors:
+        return prior_input.positive_prior(request.priors["sd_groups"], "sd_groups", 100.0)
+    return Prior("norm", 0, _MAX_SD_GROUPS, scale=2.0)

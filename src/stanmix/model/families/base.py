@@ -1,0 +1,75 @@
+"""What a family must supply. All values are on the internal scale, and arguments broadcast."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from stanmix.arrays import Floats
+from stanmix.model.priors import Prior
+
+
+@dataclass(frozen=True)
+class StanNodes:
+    """What a family's program may need beyond the data that all programs share."""
+
+    low: Floats  # of the nodes that are intervals
+    high: Floats
+    spreads: tuple[Prior, ...]
+
+
+@dataclass(frozen=True)
+class Family(ABC):
+    """A distribution with a mean `mu` and one spread parameter."""
+
+    name: str
+    log: bool = False  # whether it describes ln y
+    program: ClassVar[str]
+    spread_name: ClassVar[str]
+    circular: ClassVar[bool]
+    spread_range: ClassVar[tuple[float, float]]
+    # The narrowest width, and the widest, at which the arithmetic stays accurate.
+    width_range: ClassVar[tuple[float, float]]
+    sums_grid: ClassVar[bool] = False  # whether its program can sum over a grid of spreads
+
+    def check_spread(self, spread: float, name: str) -> None:
+        lowest, highest = self.spread_range
+        if not lowest <= spread <= highest:
+            rule = "be positive" if lowest else f"lie from 0 to {highest:.10g}"
+            raise ValueError(f"`{name}` must {rule}; got {spread:g}.")
+
+    @abstractmethod
+    def logpdf(self, x: Floats, mu: Floats, spread: Floats) -> Floats: ...
+
+    @abstractmethod
+    def log_mass(self, low: Floats, high: Floats, mu: Floats, spread: Floats) -> Floats:
+        """Log probability of (low, high), which on a circle spans at most one turn."""
+
+    @abstractmethod
+    def sample(self, mu: Floats, spread: Floats, rng: np.random.Generator) -> Floats: ...
+
+    @abstractmethod
+    def width(self, spread: Floats) -> Floats:
+        """The distance over which the density changes, at most about 2 on a circle."""
+
+    @abstractmethod
+    def spread_of_width(self, width: Floats) -> Floats: ...
+
+    @abstractmethod
+    def sd(self, spread: Floats) -> Floats:
+        """The standard deviation; on a circle, sqrt(-2 ln R)."""
+
+    @abstractmethod
+    def spread_of_dispersion(self, dispersion: Floats) -> Floats:
+        """EM's update of the spread, from the weighted mean squared distance."""
+
+    def em_weight(self, squared_distance: Floats, spread: Floats) -> Floats | float:
+        """How much EM's updates trust a point at that distance."""
+        return 1.0
+
+    @abstractmethod
+    def default_spread_prior(self, k: int) -> Prior: ...
+
+    @abstractmethod
+    def stan_data(self, nodes: StanNodes) -> dict[str, Any]: ...

@@ -1,0 +1,233 @@
+"""`Mixture`: a distribution with known parameters."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from stanmix.arrays import Floats, chunks, safe_log, softmax
+from stanmix.model import answers
+from stanmix.model.ensemble import Ensemble
+from stanmix.model.families import Family, family_named, space_of
+from stanmix.model.parameters import Params
+from stanmix.model.peaks import peak_table
+from stanmix.model.spaces import Circle, read_positions
+from stanmix.parsing import arguments
+from stanmix.parsing.columns import as_series, beside
+from stanmix.parsing.labels import as_label, find_labels, read_labels
+from stanmix.parsing.readings import read
+
+
+class Mixture:
+    """A frozen mixture. Values and densities are in the user's units.
+
+    Args:
+        family: "normal", "lognormal", "von_mises" or "wrapped_cauchy".
+        mu: A mean, or one per component; of ln y for a lognormal.
+        p: The weights, equal by default. With two components a single number is `p_1`.
+            A mapping of group to weights makes groups.
+        uniform: On a circle, the weight of an added uniform component, or True to give that
+            weight as the last of `p`.
+        units: "radians", "degrees", "compass", "hours" or a `Circle`.
+        **spread: `sd`, `kappa` or `rho`: one value, or one per component.
+    """
+
+    ensemble: Ensemble
+
+    def __init__(
+        self,
+        family: str,
+        mu: Any = (),
+        *,
+        p: Any = None,
+        uniform: bool | float = False,
+        units: str | Circle | None = None,
+        **spread: Any,
+    ) -> None:
+        kind = family_named(family)
+        means = read(as_series(mu, "mu"), "mu")
+        space = space_of(kind, units, means.values, means.kind, "mu")
+        centres = np.array(arguments.number_list(means.values, "mu")) / space.scale
+        if uniform and not kind.circular:
+            raise ValueError("`uniform` needs a circular family: the line has no uniform.")
+        if not len(centres) and not uniform:
+            raise ValueError("`mu` is missing. Give a mean for each component.")
+        centres, spreads = _components(kind, centres, spread)
+        by_group = dict(p) if isinstance(p, Mapping) else {None: p}
+        if not by_group:
+            raise ValueError("`p` names no group. Give weights for at least one.")
+        weights = np.array([_weights(one, len(centres), uniform) for one in by_group.values()])
+        if uniform:
+            centres, spreads = np.append(centres, 0), np.append(spreads, 0)
+        groups = tuple(map(as_label, by_group)) if isinstance(p, Mapping) else ()
+        shares = np.full(len(weights), 1 / len(weights))
+        overall = (shares @ weights)[None]
+        params = Params(centres[None], spreads[None], overall, weights[None], np.full(1, np.nan))
+        self.ensemble = Ensemble(kind, space, params, bool(uniform), groups, shares)
+
+    @classmethod
+    def of(cls, ensemble: Ensemble) -> "Mixture":
+        """Wrap an ensemble of one member."""
+        mixture = cls.__new__(cls)
+        mixture.ensemble = ensemble
+        return mixture
+
+    @property
+    def params(self) -> pd.Series:
+        """Every parameter, named as in a fit's draws."""
+        values = {name: column[0] for name, column in self.ensemble.columns().items()}
+        return pd.Series(values, dtype=float).dropna()
+
+    def __repr__(self) -> str:
+        shown = ", ".join(f"{name}={value:.6g}" for name, value in self.params.head(24).items())
+        return f"Mixture({self.ensemble.family.name!r}, {shown})"
+
+    def logpdf(self, y: Any, group: Any = None) -> Any:
+        """Log-density per unit of y, in one group or else in the whole population."""
+        one = self._for_group(group)
+        return self._at(y, lambda x: one.logpdf(x)[0] + one.space.log_jacobian(x))
+
+    def pdf(self, y: Any, group: Any = None) -> Any:
+        """Density per unit of y, in one group or else in the whole population."""
+        return np.exp(self.logpdf(y, group))
+
+    def cdf(self, y: Any, group: Any = None) -> Any:
+        """Probability below y. On a circle it starts at -pi for radians and otherwise at 0."""
+        one = self._for_group(group)
+        space = one.space
+        if not isinstance(space, Circle):
+            return self._at(y, lambda x: one.mass(np.array([-np.inf]), x)[0])
+
+        def arc(y: Floats) -> Floats:
+            end = space.start + space.period
+            return np.where(y == end, end, space.canonical(y)) / space.scale
+
+        return self._at(y, lambda x: one.mass(np.array([space.start]), x)[0], arc)
+
+    def sample(self, n: int, seed: Any = None, group: Any = None) -> Floats:
+        """`n` random values."""
+        first = np.zeros(arguments.whole_number(n, "n", 0, arguments.MAX_ROWS), np.intp)
+        return self._for_group(group).sample(first, first, arguments.generator(seed))[0]
+
+    def membership(self, y: Any, groups: Any = None) -> pd.DataFrame:
+        """Each value's probability of coming from each component."""
+        ensemble, column = self.ensemble, as_series(y, "y")
+        x = ensemble.space.to_internal(read_positions(ensemble.space, column, "y"))
+        x[np.isinf(x)] = np.nan
+        weights = ensemble.overall_weights
+        if groups is not None:
+            every = np.ones(len(x), bool)
+            codes, labels = read_labels(beside(groups, "groups", column), "groups", every)
+            weights = ensemble.params.weights[0, find_labels(labels, ensemble.groups, "groups")]
+            weights = weights[codes]
+        shares = softmax(ensemble.component_logpdf(x)[0].T + safe_log(weights), axis=1)
+        return pd.DataFrame(shares, index=column.index, columns=ensemble.components)
+
+    def mass(self, lower: Any, upper: Any, by_group: bool = False) -> float | pd.Series:
+        """Probability between two values; on a circle, going up from `lower` and round."""
+        return self._report(answers.mass_by_group(self.ensemble, lower, upper), by_group, None)
+
+    def prevalence(self, by_group: bool = False, weights: Any = None) -> float | pd.Series:
+        """The top component's share; `weights` maps each group to its population."""
+        return self._report(answers.prevalence_by_group(self.ensemble), by_group, weights)
+
+    def cutoff(self, specificity: float | None = None) -> pd.Series:
+        """The cut-off with its sensitivity and specificity, as for `Fit.cutoff`."""
+        found = pd.DataFrame(answers.cutoff(self.ensemble, specificity)).iloc[0].rename(None)
+        if found.isna().any():
+            raise ValueError("Membership never crosses 0.5 between the means. Pass `specificity`.")
+        return found
+
+    def activity_level(self) -> float:
+        """The mean of a circular density over its maximum."""
+        return float(answers.activity_level(self.ensemble)[0])
+
+    def peaks(self) -> pd.DataFrame:
+        """A row per peak of the density."""
+        return peak_table(self.ensemble, 0.95)
+
+    def _report(self, values: Floats, by_group: bool, weights: Any) -> float | pd.Series:
+        if by_group:
+            return pd.Series(values[0], index=answers.group_index(self.ensemble, weights))
+        return float(values[0] @ answers.population_shares(self.ensemble, weights))
+
+    def _for_group(self, group: Any) -> Ensemble:
+        ensemble = self.ensemble
+        if group is not None:
+            shares = np.zeros(len(ensemble.shares))
+            shares[find_labels([group], ensemble.groups, "group")] = 1
+            ensemble = replace(ensemble, shares=shares)
+        return ensemble.pooled()
+
+    def _at(
+        self,
+        y: Any,
+        function: Callable[[Floats], Floats],
+        to_internal: Callable[[Floats], Floats] | None = None,
+    ) -> Any:
+        """Apply a function of x to values of any shape, as a SciPy distribution would."""
+        space, shape = self.ensemble.space, np.shape(y)
+        if not space.circular and np.asarray(y).dtype.kind == "f":
+            values = np.ravel(y).astype(float)  # may be infinite
+        else:
+            values = read_positions(space, np.ravel(y) if len(shape) > 1 else y, "y")
+        x = (to_internal or space.to_internal)(values)
+        result = np.empty_like(x)
+        for rows in chunks(len(x), len(self.ensemble.components)):
+            result[rows] = function(x[rows])
+        return result.reshape(shape)[()]
+
+
+def _components(family: Family, means: Floats, given: dict[str, Any]) -> tuple[Floats, Floats]:
+    """A mean and a spread for each component."""
+    name = family.spread_name
+    given = {key: value for key, value in given.items() if value is not None}
+    if set(given) != ({name} if len(means) else set()):
+        raise ValueError(f'A "{family.name}" mixture takes `mu` and `{name}`; got {list(given)}.')
+    spreads = np.array(arguments.number_list(given.get(name, []), name))
+    for spread in spreads:
+        family.check_spread(spread, name)
+    if len(means) != len(spreads) and 1 not in (len(means), len(spreads)):
+        raise ValueError(
+            f"`mu` has {len(means)} values and `{name}` has {len(spreads)}. "
+            "Give one for each component."
+        )
+    means, spreads = np.broadcast_arrays(means, spreads)
+    arguments.whole_number(len(means), "the number of components", 0, arguments.MAX_COMPONENTS)
+    return means.copy(), spreads.copy()
+
+
+def _weights(p: Any, k: int, uniform: bool | float) -> Floats:
+    if isinstance(uniform, bool | np.bool_) or not uniform:
+        return read_weights(p, k + bool(uniform), bool(uniform), "p")
+    share = arguments.finite_number(uniform, "uniform")
+    if not 0 < share <= 1:
+        raise ValueError(f"`uniform` must be True or a weight from 0 to 1; got {uniform!r}.")
+    if not k:
+        return np.ones(1)
+    if (
+        p is not None
+        and len(given := arguments.number_list(p, "p")) == k
+        and (np.isclose(sum(given) + share, 1))
+    ):
+        return read_weights([*given, share], k + 1, True, "p")
+    return np.append((1 - share) * read_weights(p, k, False, "p"), share)
+
+
+def read_weights(p: Any, count: int, uniform: bool, name: str) -> Floats:
+    """Weights that sum to 1. Of two, a single number is that of the last ordinary component."""
+    if p is None:
+        return np.full(count, 1 / count)
+    given = arguments.number_list(p, name)
+    if count == 2 and np.ndim(p) == 0:
+        given = [given[0], 1 - given[0]] if uniform else [1 - given[0], given[0]]
+    weights = np.array(given)
+    if len(weights) != count or weights.min() < 0 or abs(weights.sum() - 1) > 1e-6:
+        raise ValueError(
+            f"`{name}` must be {count} non-negative weight{'s' * (count > 1)} summing to 1"
+            f"{', or one number from 0 to 1' * (count == 2)}; got {p!r}."
+        )
+    normalised: Floats = weights / weights.sum()
+    return normalised

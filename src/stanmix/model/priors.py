@@ -1,0 +1,92 @@
+"""The prior of one scalar parameter: a SciPy-like distribution cut to finite bounds."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from stanmix.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Prior:
+    """`kind`, `shapes`, `loc` and `scale` are as in scipy.stats. Equal bounds fix the value."""
+
+    kind: str
+    lower: float
+    upper: float
+    shapes: tuple[float, ...] = ()
+    loc: float = 0.0
+    scale: float = 1.0
+
+    @classmethod
+    def fixed_at(cls, value: float) -> "Prior":
+        return cls("uniform", value, value)
+
+    @property
+    def free(self) -> bool:
+        return self.lower < self.upper
+
+    def within(self, lower: float, upper: float) -> "Prior":
+        return replace(self, lower=max(self.lower, lower), upper=min(self.upper, upper))
+
+    def rescaled(self, shift: float, factor: float) -> "Prior":
+        """The prior of (x + shift) * factor."""
+        lower, upper, loc = ((x + shift) * factor for x in (self.lower, self.upper, self.loc))
+        return replace(self, lower=lower, upper=upper, loc=loc, scale=self.scale * factor)
+
+    @property
+    def precision(self) -> float:
+        """Of a mean's prior: normal on the line, von Mises on the circle, and 0 if uniform."""
+        return {"norm": self.scale**-2, "vonmises": sum(self.shapes)}.get(self.kind, 0.0)
+
+    @property
+    def coefficients(self) -> list[float]:
+        """Of log x, (log x)^2, x, x^2, 1 / x and log(1 - x) in a positive parameter's log prior."""
+        match self.kind, self.shapes:
+            case "norm", _:
+                return [0, 0, self.loc * self.precision, -self.precision / 2, 0, 0]
+            case "lognorm", (sigma,):
+                return [np.log(self.scale) / sigma**2 - 1, -0.5 / sigma**2, 0, 0, 0, 0]
+            case "gamma", (shape,):
+                return [shape - 1, 0, -1 / self.scale, 0, 0, 0]
+            case "invgamma", (shape,):
+                return [-shape - 1, 0, 0, 0, -self.scale, 0]
+            case "loguniform", _:
+                return [-1, 0, 0, 0, 0, 0]
+            case "beta", (a, b):
+                return [a - 1, 0, 0, 0, 0, b - 1]
+        return [0] * 6
+
+    def sample(self, size: int, rng: np.random.Generator) -> Floats:
+        if self.kind == "uniform":
+            return rng.uniform(self.lower, self.upper, size)
+        if self.kind == "vonmises":
+            return rng.vonmises(self.loc, self.precision, size)
+        from scipy import stats
+
+        frozen = getattr(stats, self.kind)(*self.shapes, loc=self.loc, scale=self.scale)
+        # Work in the nearer tail, where probabilities keep their precision.
+        upper_tail = frozen.cdf(self.lower) > 0.5
+        forward, back = (frozen.sf, frozen.isf) if upper_tail else (frozen.cdf, frozen.ppf)
+        low, high = sorted(forward([self.lower, self.upper]))
+        values: Floats = np.clip(back(rng.uniform(low, high, size)), self.lower, self.upper)
+        return values
+
+    def __str__(self) -> str:
+        digits = 4
+        if self.free and self.kind in ("norm", "uniform"):
+            # Enough digits to tell the bounds apart, even near 1e9.
+            size = max(abs(self.lower), abs(self.upper)) / (self.upper - self.lower)
+            digits += max(0, int(np.log10(size)) + 1)
+        bounds = f"({self.lower:.{digits}g}, {self.upper:.{digits}g})"
+        shapes = ", ".join(f"{shape:.4g}" for shape in self.shapes)
+        if not self.free:
+            return f"fixed at {self.lower:.12g}"
+        return {
+            "norm": f"normal({self.loc:.{digits}g}, {self.scale:.4g}) on {bounds}",
+            "lognorm": f"lognormal(median {self.scale:.4g}, log sd {shapes}) on {bounds}",
+            "beta": f"beta({shapes}) on {bounds}",
+            "vonmises": f"von Mises({self.loc:.4g}, kappa {shapes})",
+            "uniform": f"uniform{bounds}",
+            "loguniform": f"log-uniform{bounds}",
+        }.get(self.kind, f"{self.kind}({shapes}, scale {self.scale:.4g}) on {bounds}")

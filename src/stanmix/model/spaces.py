@@ -1,0 +1,222 @@
+"""The line and the circle: units, wrapping, distances and means.
+
+Models work on an internal scale `x`: radians on the circle, and standardised values (of ln y
+for a lognormal) on the line. A space converts between that and the user's `y`.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+
+from stanmix.arrays import Floats, safe_log
+from stanmix.parsing.arguments import finite_number
+from stanmix.parsing.columns import as_series
+from stanmix.parsing.readings import Kind, read
+
+TURN = 2 * np.pi
+
+
+def wrap(angle: Floats) -> Floats:
+    """Radians in [-pi, pi]."""
+    wrapped: Floats = angle - TURN * np.rint(angle / TURN)
+    return wrapped
+
+
+def resultant(angle: Floats, axis: int = 0) -> Floats:
+    """The mean of unit vectors, as a complex number."""
+    mean: Floats = np.cos(angle).mean(axis=axis) + 1j * np.sin(angle).mean(axis=axis)
+    return mean
+
+
+def half_angle_sine(x: Floats, mu: Floats) -> Floats:
+    """sin((x - mu) / 2), with no trigonometry on the broadcast array."""
+    sine: Floats = np.sin(x / 2) * np.cos(mu / 2) - np.cos(x / 2) * np.sin(mu / 2)
+    return sine
+
+
+@dataclass(frozen=True)
+class Line:
+    log: bool = False
+    centre: float = 0.0
+    scale: float = 1.0
+    circular: ClassVar[bool] = False
+
+    @property
+    def spread_unit(self) -> float:
+        return self.scale
+
+    def to_internal(self, y: Floats) -> Floats:
+        return ((safe_log(np.maximum(y, 0)) if self.log else y) - self.centre) / self.scale
+
+    def from_internal(self, x: Floats) -> Floats:
+        value = self.centre + self.scale * x
+        with np.errstate(over="ignore"):
+            return np.exp(value) if self.log else value
+
+    def log_jacobian(self, x: Floats) -> Floats:
+        """What turns a log-density of x into one of y."""
+        log_y = self.centre + self.scale * x if self.log else np.zeros_like(x)
+        jacobian: Floats = -np.log(self.scale) - np.where(np.isinf(log_y), 0, log_y)
+        return jacobian
+
+    def report_means(self, mu: Floats) -> Floats:
+        return self.centre + self.scale * mu
+
+    def report_positions(self, x: Floats) -> Floats:
+        return self.from_internal(x)
+
+    def canonical(self, y: Floats) -> Floats:
+        return y
+
+    def difference(self, a: Floats, b: Floats) -> Floats:
+        return a - b
+
+    def squared_distance(self, x: Floats, mu: Floats) -> Floats:
+        return np.square(x - mu)
+
+    def mean(self, x: Floats, weights: Floats) -> Floats:
+        """Means of x (N,) under weights (..., N) that sum to 1."""
+        return weights @ x
+
+    def accepts(self, kind: Kind, name: str) -> None:
+        if kind != "number":
+            raise ValueError(
+                f"`{name}` holds {kind} values, which lie on a circle. "
+                'Use the family "von_mises" or "wrapped_cauchy".'
+            )
+
+
+@dataclass(frozen=True)
+class Circle:
+    """Units that repeat every `period`: 180 for axes in degrees, 365.25 for days of the year."""
+
+    period: float
+    name: str = field(default="custom", kw_only=True)
+    circular: ClassVar[bool] = True
+    centre: ClassVar[float] = 0.0
+    spread_unit: ClassVar[float] = 1.0
+
+    def __post_init__(self) -> None:
+        if finite_number(self.period, "period") <= 0:
+            raise ValueError(f"`period` must be positive; got {self.period!r}.")
+        object.__setattr__(self, "period", float(self.period))
+
+    @property
+    def scale(self) -> float:
+        return self.period / TURN
+
+    @property
+    def start(self) -> float:
+        """Where reported angles begin."""
+        return -np.pi if self.name == "radians" else 0.0
+
+    def to_internal(self, y: Floats) -> Floats:
+        return self._within(y, -self.period / 2) / self.scale
+
+    def from_internal(self, x: Floats) -> Floats:
+        return x * self.scale
+
+    def log_jacobian(self, x: Floats) -> Floats:
+        return np.full_like(x, -np.log(self.scale))
+
+    def report_means(self, mu: Floats) -> Floats:
+        """Draws (B, ...) in the user's units, unwrapped around their circular mean."""
+        middle = np.angle(resultant(mu))
+        offsets = wrap(mu - middle) * self.scale
+        # Placing the plain mean keeps what `summary` shows inside the period too.
+        shift = offsets.mean(axis=0)
+        unwrapped: Floats = self.canonical(middle * self.scale + shift) + (offsets - shift)
+        return unwrapped
+
+    def report_positions(self, x: Floats) -> Floats:
+        return self.report_means(x)
+
+    def canonical(self, y: Floats) -> Floats:
+        return self._within(y, self.start)
+
+    def arc(self, lower: Any, upper: Any) -> tuple[float, float]:
+        """The start and length of the arc going up from `lower`; (0, period) is the whole turn."""
+        start, end = read_position(self, lower, "lower"), read_position(self, upper, "upper")
+        if abs(end - start) >= self.period * (1 - 1e-9):
+            return start, self.period
+        return start, (end - start) % self.period
+
+    def _within(self, y: Floats, start: float) -> Floats:
+        turns = np.floor((y - start) / self.period)
+        wrapped = y - turns * self.period
+        # A hair below the start would otherwise round to a whole period.
+        return np.where(wrapped >= start + self.period * (1 - 1e-14), start, wrapped)
+
+    def difference(self, a: Floats, b: Floats) -> Floats:
+        return wrap(a - b)
+
+    def squared_distance(self, x: Floats, mu: Floats) -> Floats:
+        """The squared chord, 2 - 2 cos(x - mu)."""
+        return np.square(2 * half_angle_sine(x, mu))
+
+    def mean(self, x: Floats, weights: Floats) -> Floats:
+        angle: Floats = np.arctan2(weights @ np.sin(x), weights @ np.cos(x))
+        return angle
+
+    def accepts(self, kind: Kind, name: str) -> None:
+        if kind != "number" and self != IMPLIED_UNITS[kind]:
+            raise ValueError(
+                f"`{name}` holds {kind} values, which don't suit the units ({self.name}). "
+                f'Pass units="{IMPLIED_UNITS[kind].name}", or give plain numbers.'
+            )
+
+
+Space = Line | Circle
+
+UNITS = {
+    name: Circle(period, name=name)
+    for name, period in {"radians": TURN, "degrees": 360, "compass": 360, "hours": 24}.items()
+}
+IMPLIED_UNITS = {"number": UNITS["radians"], "clock": UNITS["hours"], "compass": UNITS["compass"]}
+
+
+def circle_of(units: Any, values: Floats, kind: Kind, name: str) -> Circle:
+    """The circle that `units` names or, without units, that the values imply."""
+    if isinstance(units, Circle):
+        circle = units
+    elif isinstance(units, str) and units.strip().lower() in UNITS:
+        circle = UNITS[units.strip().lower()]
+    elif units is None:
+        circle = IMPLIED_UNITS[kind]
+        largest = np.nanmax(np.abs(values), initial=0)
+        # The margin lets 2 pi through when it was rounded to 6.29 or less.
+        if kind == "number" and largest > 6.29:
+            likely = '"hours" (or "degrees")' if largest <= 24 else '"degrees" (or "compass")'
+            raise ValueError(
+                f"`{name}` reaches {largest:g}, too large for the default of radians. "
+                f'Pass units={likely}, or units="radians" if they are.'
+            )
+    else:
+        raise ValueError(
+            f"`units` must be one of {', '.join(map(repr, UNITS))} or Circle(period=...); "
+            f"got {units!r}."
+        )
+    circle.accepts(kind, name)
+    return circle
+
+
+def read_positions(space: Space, values: Any, name: str) -> Floats:
+    """Points at which to evaluate a model, in the user's units."""
+    readings = read(as_series(values, name), name)
+    space.accepts(readings.kind, name)
+    if readings.side.any():
+        raise ValueError(f'`{name}` must hold exact values here, not censored ones like "<0.1".')
+    return readings.values
+
+
+def read_position(space: Space, value: Any, name: str) -> float:
+    positions = read_positions(space, value, name)
+    if len(positions) != 1 or np.isnan(positions[0]):
+        raise ValueError(f"`{name}` must be a single value; got {value!r}.")
+    return float(positions[0])
+
+
+def clock_text(hours: float) -> str:
+    minutes = round(hours * 60) % 1440
+    return f"{minutes // 60:02d}:{minutes % 60:02d}"

@@ -1,0 +1,153 @@
+"""Doubts about what a fit's answers mean, however well it was sampled."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from stanmix.arrays import Floats, evenly, safe_log, softmax
+from stanmix.data.compression import binned
+from stanmix.data.observations import Observations
+from stanmix.data.points import Points
+from stanmix.model.ensemble import Ensemble
+from stanmix.model.spaces import TURN, resultant
+from stanmix.model.specification import Model
+from stanmix.results.rowwise import membership_by_draw
+
+_DRAWS = 200
+# Two normals of equal weight and sd score this when their means are 1.6 sd apart.
+_LEAST_SEPARATION = 0.4
+
+
+def cautions(model: Model, ensemble: Ensemble, observations: Observations) -> list[str]:
+    some, table = ensemble.thinned(_DRAWS).pooled(), observations.table
+    sample = table[table.source >= 0]
+    found = [_not_separated(some, table.total, model.controlled)]
+    if len(sample):
+        sample = sample.pooled()
+        found += [_poor_shape(some, sample), _not_monotone(some, sample)]
+        found.append(_no_direction(model, ensemble, sample))
+    return [caution for caution in (*found, *_against_bounds(model, ensemble)) if caution]
+
+
+def _not_separated(ensemble: Ensemble, rows: float, controlled: tuple[int, ...]) -> str:
+    """How far above chance a component's own members are recognised as such."""
+    if ensemble.k < 2:
+        return ""
+    params, k = ensemble.params, ensemble.k
+    mu, spread = (np.repeat(x[:, :k, None], 64, axis=2) for x in (params.mu, params.spread))
+    members = ensemble.family.sample(mu, spread, np.random.default_rng(0))
+    p = params.p[:, :k] / params.p[:, :k].sum(axis=1, keepdims=True)
+    joint = ensemble.component_logpdf(members.reshape(len(p), -1))[:, :k] + safe_log(p)[..., None]
+    own = np.einsum("bkkn->bk", softmax(joint, axis=1).reshape(len(p), k, k, -1)) / 64
+    separation = (own - p) / np.maximum(1 - p, 1e-12)
+    # A component with nearly all the weight is recognised by chance alone.
+    blurred = (separation < _LEAST_SEPARATION) & (p < 0.75)
+    empty = (rows * params.p[:, :k] < 1) & ~np.isin(np.arange(k), controlled)
+    if (blurred | empty).any(axis=1).mean() < 0.3:
+        return ""
+    return (
+        "The components are not separated: fewer would describe the data, so a weight is no "
+        "prevalence and memberships mean little. Compare with a smaller `k`, or add `known` rows."
+    )
+
+
+def _poor_shape(ensemble: Ensemble, sample: Points) -> str:
+    """A chi-square test over up to 24 bins, which also asks the misfit to be of some size."""
+    from scipy.special import chdtrc
+
+    exact = sample[sample.side == 0]
+    if len(exact) < 3 or sample.total < 40:
+        return ""
+    circular = ensemble.space.circular
+    edges = (exact.x[1:] + exact.x[:-1]) / 2
+    if exact.rounding:
+        edges = exact.intervals[1][:-1]
+    bins = int(np.clip(2 * sample.total**0.4, 4, 24))
+    ranks = np.searchsorted(np.cumsum(exact.count), np.arange(1, bins) / bins * exact.total)
+    edges = edges[np.minimum(ranks, len(edges) - 1)]
+    # Censored rows are known only to lie beyond the innermost limit.
+    left, right = sample.x[sample.side < 0], sample.x[sample.side > 0]
+    limits = [*np.sort(left)[-1:], *np.sort(right)[:1]]
+    edges = np.unique(np.append(edges, limits))
+    edges = edges[(edges >= left.max(initial=-np.inf)) & (edges <= right.min(initial=np.inf))]
+    if len(edges) < 2:
+        return ""
+    place = np.searchsorted(edges, sample.x + 1e-12 * sample.side)
+    seen = np.bincount(place, sample.count, len(edges) + 1) / sample.total
+    if circular:
+        seen = np.append(seen[1:-1], seen[0] + seen[-1])
+        low, high = edges, np.append(edges[1:], edges[0] + TURN)
+    else:
+        low, high = np.append(-np.inf, edges), np.append(edges, np.inf)
+    expected = np.maximum(ensemble.mass(low, high).mean(axis=0), 1e-12)
+    statistic = 2 * sample.total * seen @ np.log(np.maximum(seen, 1e-300) / expected)
+    misplaced = np.abs(seen - expected).sum() / 2
+    if chdtrc(len(seen) - 1, statistic) > 0.001 or misplaced < 0.025:
+        return ""
+    skew = "" if circular else " Skewed negatives can pose as positives and inflate a prevalence."
+    return (
+        f"The model is a poor fit to the shape of the data: it puts {misplaced:.0%} of them in the "
+        f"wrong place.{skew} Look at plot_predictive, and compare another family or a larger `k`."
+    )
+
+
+def _not_monotone(ensemble: Ensemble, sample: Points) -> str:
+    exact = sample[sample.side == 0]
+    if ensemble.space.circular or ensemble.k < 2 or not len(exact):
+        return ""
+    points = replace(exact[evenly(len(exact), 200)], rounding=None)
+    top = membership_by_draw(ensemble, points)[:, -1].mean(axis=0)
+    fall = np.maximum.accumulate(top) - top
+    if fall.max() < 0.1:
+        return ""
+    y = ensemble.space.from_internal(points.x[[top[: fall.argmax()].argmax(), fall.argmax()]])
+    return (
+        f"Membership is not monotone within the data: a reading of {y[0]:.4g} is more likely to be "
+        f"in the top component than one of {y[1]:.4g}, because the sds differ. "
+        "Use `equal_spread=True` if higher must mean more likely."
+    )
+
+
+def _no_direction(model: Model, ensemble: Ensemble, sample: Points) -> str:
+    """Rayleigh's test, extended to as many harmonics as there are components."""
+    from scipy.special import chdtrc
+
+    free = [j for j in range(model.k) if model.means[j].free]
+    if not model.space.circular or not free:
+        return ""
+    points = binned(sample, 256)
+    harmonics = np.exp(1j * np.arange(1, model.k + 1)[:, None] * points.x) @ points.count
+    statistic = 2 * np.square(np.abs(harmonics)).sum() / points.total
+    located = np.abs(resultant(ensemble.params.mu[:, free])).max() > 0.97
+    if chdtrc(2 * model.k, statistic) < 0.05 or located:
+        return ""
+    return (
+        "There is no preferred direction: the data could be uniform, so a mean is arbitrary. "
+        "Compare with k=0, uniform=True"
+        + (", or try k=2 for opposite modes." * (model.k == 1) or ".")
+    )
+
+
+def _against_bounds(model: Model, ensemble: Ensemble) -> list[str]:
+    columns, found = ensemble.columns(model.equal_spread), []
+    bounds = {name: (p.lower, p.upper) for name, p in model.named_priors().items() if p.free}
+    if model.weights_free and model.size == 2:
+        bounds[f"p_{model.k - 1}"] = model.top_weight_prior.lower, model.top_weight_prior.upper
+    for name, (lower, upper) in bounds.items():
+        draws: Floats = columns[name]
+        natural = [] if name.startswith("mu") else [0.0, 1.0] if name.startswith("p_") else [0.0]
+        if name.startswith("mu") and model.space.circular:
+            period = TURN * model.space.scale
+            if upper - lower > period * (1 - 1e-9):
+                continue
+            draws = lower + (draws - lower) % period
+        for bound in {lower, upper} - set(natural):
+            # Draws crowd a bound if it cuts the posterior off near its peak.
+            if np.mean(np.abs(draws - bound) < draws.std() / 4) > 0.05:
+                shown = "p" if model.mastiff_names and name == "p_1" else name
+                found.append(
+                    f"The posterior of {shown} is pressed against its bound of {bound:.4g}, so the "
+                    "bound is shaping the answer. Widen the prior; or, if this is the floor on "
+                    "widths, look for tied values and pass `resolution`."
+                )
+    return found

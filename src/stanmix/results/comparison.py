@@ -1,0 +1,113 @@
+"""Model comparison by PSIS-LOO."""
+
+import warnings
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from stanmix.arrays import Floats, log_sum_exp
+from stanmix.data.points import Points
+from stanmix.inference import likelihood
+from stanmix.results.fit import Fit
+from stanmix.results.rowwise import interpolated
+
+_GOOD_PARETO_K = 0.7
+_KNOTS = 384
+_FEWEST_DRAWS = 100
+
+
+def compare(fits: Mapping[Any, Fit]) -> pd.DataFrame:
+    """Rank fits of the same data by expected log predictive density, best first.
+
+    Columns: rank; elpd, per unit of y, with its se; p, the effective number of parameters;
+    elpd_diff, how far below the best, with its dse; and warning, true where some row is too
+    influential for the estimate to be reliable.
+    """
+    if (
+        not isinstance(fits, Mapping)
+        or not fits
+        or not all(isinstance(f, Fit) for f in fits.values())
+    ):
+        raise ValueError('`compare` takes a dict of named fits, such as {"one": a, "two": b}.')
+    first_name, first = next(iter(fits.items()))
+    reference = _data(first)
+    for name, fit in fits.items():
+        if fit.is_prior or len(fit.draws) < _FEWEST_DRAWS:
+            raise ValueError(f"{name!r} must be a posterior with {_FEWEST_DRAWS} draws or more.")
+        same_period = fit.model.space.circular == first.model.space.circular and (
+            not fit.model.space.circular or fit.model.space.scale == first.model.space.scale
+        )
+        if not same_period or not all(map(np.array_equal, _data(fit)[1:], reference[1:])):
+            raise ValueError(
+                f"{name!r} and {first_name!r} were fitted to different data, so they can't be "
+                "compared. Give both the same y, units, counts, limits and known."
+            )
+
+    counts = reference[-1]
+    pointwise, rows = {}, {}
+    for name, fit in fits.items():
+        elpd, fitted, pareto_k = _leave_one_out(fit).T
+        pointwise[name] = elpd.copy()
+        rows[name] = {
+            "elpd": elpd @ counts,
+            "se": _standard_error(elpd, counts),
+            "p": (fitted - elpd) @ counts,
+            "warning": bool(pareto_k.max() > _GOOD_PARETO_K),
+        }
+    order = sorted(rows, key=lambda name: -rows[name]["elpd"])
+    table = pd.DataFrame([rows[name] for name in order], index=order)
+    gaps = [pointwise[order[0]] - pointwise[name] for name in order]
+    table.insert(0, "rank", range(len(table)))
+    table.insert(4, "elpd_diff", [gap @ counts for gap in gaps])
+    table.insert(5, "dse", [_standard_error(gap, counts) for gap in gaps])
+    return table
+
+
+def _data(fit: Fit) -> tuple[Floats, ...]:
+    """An order of the usable rows that doesn't depend on the input's, then the rows in it."""
+    rows = fit.observations.rows
+    usable = rows.usable
+    y, side, counts = rows.y[usable], rows.side[usable], rows.weights[usable]
+    control = np.minimum(rows.source[usable], 0)
+    plain = rows.counts is None and not side.any() and not control.any()
+    order = np.argsort(y, kind="stable") if plain else np.lexsort((counts, control, side, y))
+    return order, y[order], side[order], control[order], counts[order]
+
+
+def _standard_error(values: Floats, counts: Floats) -> float:
+    return float(np.sqrt(np.square(values - np.average(values, weights=counts)) @ counts))
+
+
+def _leave_one_out(fit: Fit) -> Floats:
+    """(rows, 3): the left-out and the in-sample log predictive density, and Pareto's k."""
+    from arviz_stats.base import array_stats
+
+    observations, family = fit.observations, fit.model.family
+    points = observations.points(observations.rows, observations.rows.usable)[_data(fit)[0]]
+    params, central = fit.ensemble.thinned(4000).params, fit.ensemble.central().params
+
+    def smoothed(at: Points) -> Floats:
+        result = np.zeros((len(at), 3))
+        for start in range(0, len(at), 64):
+            block = likelihood.pointwise(family, params, at[start : start + 64]).T.copy()
+            log_weights = -block - log_sum_exp(-block, axis=1)[:, None]
+            # Smoothing changes nothing where all the weights are nearly equal.
+            uneven = np.flatnonzero(log_weights.max(axis=1) > np.log(4 / len(params)))
+            for row in uneven:
+                with warnings.catch_warnings(), suppress(ValueError):  # raised by a tied tail
+                    warnings.simplefilter("ignore")
+                    log_weights[row], result[start + row, 2] = array_stats.psislw(block[row])
+            result[start : start + 64, 0] = log_sum_exp(block + log_weights, axis=1)
+            result[start : start + 64, 1] = log_sum_exp(block, axis=1) - np.log(len(params))
+        return np.nan_to_num(result, posinf=10)
+
+    def guessed(at: Points) -> Floats:
+        return likelihood.pointwise(family, central, at).T * [1, 1, 0]
+
+    knots = max(24, 4 * _KNOTS // max(4, len(fit.ensemble.shares)))
+    result = interpolated(points, smoothed, guessed, knots)
+    result[:, :2] += points.log_units()[:, None]
+    return result

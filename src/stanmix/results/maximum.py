@@ -1,0 +1,50 @@
+"""`MaximumLikelihood`: the best point estimate of a mixture."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from stanmix.inference import likelihood, relabelling
+from stanmix.inference.modes import find_modes
+from stanmix.inference.problem import Problem
+from stanmix.inference.runner import reduced
+from stanmix.model.mixture import Mixture
+
+
+@dataclass(frozen=True, eq=False)
+class MaximumLikelihood:
+    """`log_likelihood` is per unit of y. With groups, `p_j` in `params` is the overall share."""
+
+    params: pd.Series
+    log_likelihood: float
+    mixture: Mixture
+
+    def __repr__(self) -> str:
+        return f"Maximum log-likelihood {self.log_likelihood:.10g}\n{self.params.to_string()}"
+
+
+def maximise(problem: Problem) -> MaximumLikelihood:
+    model, table = problem.model, problem.observations.table
+    if model.groups and not (model.weights_free and model.sd_groups.free):
+        raise ValueError(
+            "Maximum likelihood gives each group a free weight, so `p` and `sd_groups` can't be "
+            "fixed. Leave out `groups`, or use `estimate`."
+        )
+    modes = find_modes(model, reduced(table), with_priors=False)
+    proper = [mode for mode in modes if not model.collapsed(mode.params)[0]]
+    if not proper:
+        raise ValueError(
+            "At every maximum of the likelihood a component collapses onto one value. "
+            "Use a smaller `k`, `equal_spread=True`, or `estimate`, whose priors prevent it."
+        )
+    params = relabelling.numbered(model, proper[0].params)
+    ensemble = model.ensemble(params, problem.observations.shares)
+    overall = replace(params, p=ensemble.overall_weights, sd_groups=np.full(1, np.nan))
+    ensemble = replace(ensemble, params=overall)
+    columns = ensemble.columns(model.equal_spread)
+    return MaximumLikelihood(
+        pd.Series({name: values[0] for name, values in columns.items()}, dtype=float).dropna(),
+        float(likelihood.total(model.family, params, table)[0] + table.log_units() @ table.count),
+        Mixture.of(ensemble),
+    )

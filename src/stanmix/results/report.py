@@ -1,0 +1,123 @@
+"""The text of a printed fit."""
+
+import textwrap
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from stanmix.data.observations import Observations
+from stanmix.model.parameters import component_names
+from stanmix.model.spaces import Circle, Line, clock_text
+from stanmix.model.specification import Model
+
+if TYPE_CHECKING:
+    from stanmix.results.fit import Fit
+
+_MOST_ROWS = 60
+
+
+def report(fit: "Fit") -> str:
+    model, diagnostics = fit.model, fit.diagnostics
+    lines = [_headline(fit), *_data_notes(fit.observations)]
+    if model.groups:
+        lines.append(
+            f"{len(model.groups)} groups, which change the weights only. "
+            "p is the median group's; prevalence() is overall."
+        )
+    lines += ["", "Priors", *(f"  {line}" for line in _priors(model)), ""]
+    lines += [_table(fit.summary(), model), ""] if len(fit.draws.columns) else []
+    sampling = f"{fit.chains} chains of {len(fit.draws) // fit.chains:,} draws"
+    if diagnostics.nodes:
+        sampling += (
+            f" on {diagnostics.nodes:,} nodes (compression error "
+            f"{diagnostics.compression_error:.2g}); {diagnostics.divergences} divergences"
+        )
+    lines.append(sampling + ".")
+    if len(diagnostics.mode_masses) > 1:
+        masses = ", ".join(f"{mass:.1%}" for mass in diagnostics.mode_masses)
+        lines.append(f"Separate modes hold {masses} of the mass; R-hat and ESS are within modes.")
+    for line in str(diagnostics).splitlines():
+        lines += textwrap.wrap(line, 100, subsequent_indent="  ")
+    return "\n".join(lines)
+
+
+def _headline(fit: "Fit") -> str:
+    model, space = fit.model, fit.model.space
+    parts = [f"{model.k} {model.family.name} component{'s' * (model.k > 1)}"] * bool(model.k)
+    parts += ["a uniform component"] * model.uniform
+    units = ""
+    if isinstance(space, Circle):
+        units = f" (period {space.period:g})" if space.name == "custom" else f" ({space.name})"
+    elif space.log:
+        units = " (mu and sd are of ln y)"
+    what = "Prior" if fit.is_prior else "Fit"
+    return f"{what} of {' and '.join(parts)}{units}, n = {fit.observations.table.total:,.0f}"
+
+
+def _data_notes(observations: Observations) -> list[str]:
+    table = observations.table
+    counts = {
+        "censored below a limit": table.count[table.side < 0].sum(),
+        "censored above a limit": table.count[table.side > 0].sum(),
+        "controls": table.count[table.source < 0].sum(),
+        "left out as missing": observations.rows.missing,
+    }
+    notes = ", ".join(f"{count:,.0f} {what}" for what, count in counts.items() if count)
+    lines = [f"Rows: {notes}."] if notes else []
+    return lines + ([f"Values are {observations.rounding}."] if observations.rounding else [])
+
+
+def _priors(model: Model) -> list[str]:
+    described = {name: str(prior) for name, prior in model.named_priors().items()}
+    if model.conditional:
+        described["mu_1"] += ", given that it is above mu_0"
+    if model.grid:
+        described[model.family.spread_name] = (
+            f"on a grid of {len(model.grid)} values from {min(model.grid)[0]:g} to "
+            f"{max(model.grid)[0]:g}, summed out"
+        )
+    if model.size > 1:
+        name, text = _weight_prior(model)
+        described[name] = text
+    by_text: dict[str, list[str]] = {}
+    for name, text in described.items():
+        by_text.setdefault(text, []).append(name)
+    lines = [f"{', '.join(names)}: {text}" for text, names in by_text.items()]
+    if isinstance(model.space, Line) and model.k > 1:
+        lines.append("The means are kept in increasing order.")
+    if model.size > 1 and any(prior.free for prior in model.spreads):
+        scale = "" if model.space.circular else " (as an sd)"
+        lines.append(f"Widths have a floor of {model.floor * model.space.scale:.3g}{scale}.")
+    return lines
+
+
+def _weight_prior(model: Model) -> tuple[str, str]:
+    names = [f"p_{label}" for label in component_names(model.k, model.uniform)]
+    if not model.weights_free:
+        return ", ".join(names), "fixed at " + ", ".join(f"{p:.4g}" for p in model.lowest)
+    if model.size > 2:
+        return ", ".join(names), f"Dirichlet({', '.join(f'{a:g}' for a in model.alpha)})"
+    return "p" if model.mastiff_names else names[model.k - 1], str(model.top_weight_prior)
+
+
+def _table(summary: pd.DataFrame, model: Model) -> str:
+    clock = isinstance(model.space, Circle) and model.space.name == "hours"
+    rows = {}
+    for name, row in summary.head(_MOST_ROWS).iterrows():
+        # Two digits of the sd, and the same decimal places across the row.
+        places = 1 - int(np.floor(np.log10(row["sd"]))) if row["sd"] > 0 else 3
+        values = row[["mean", "sd", "median", "lower", "upper"]]
+        cells = [f"{x:.{max(places, 0)}f}" if places < 7 else _small(x, places) for x in values]
+        if clock and name.split("_")[0] == "mu":
+            cells = [clock_text(hours) for hours in values]
+            cells[1] = f"{60 * row['sd']:.2g} min" if row["sd"] < 1.5 else f"{row['sd']:.2g} h"
+        rows[name] = [*cells, f"{row.ess_bulk:.0f}", f"{row.ess_tail:.0f}", f"{row.r_hat:.3f}"]
+    text: str = pd.DataFrame.from_dict(rows, orient="index", columns=summary.columns).to_string()
+    hidden = len(summary) - len(rows)
+    return text + (f"\n... and {hidden:,} more rows in summary()." if hidden else "")
+
+
+def _small(value: float, places: int) -> str:
+    digits = places + int(np.floor(np.log10(abs(value)))) + 1 if value else 1
+    return f"{value:.{max(digits, 2)}g}"

@@ -1,0 +1,127 @@
+/*
+ * A mixture of normals with ordered means.
+ *
+ *   component of row i ~ categorical(weights of its group), summed out
+ *   y[i] ~ normal(mu[component], sd[component]),  mu[1] < ... < mu[K]
+ *   weights of group g = softmax(log p + b[g]),  b[g, k] ~ normal(0, sd_groups / sqrt(2))
+ *
+ * With two components, logit(p of g) = logit(p) + normal(0, sd_groups). A rounded or censored
+ * row contributes the probability of its interval.
+ */
+functions {
+  #include include/priors.stanfunctions
+  #include include/mixture.stanfunctions
+
+  /**
+   * Log of the standard normal's mass between a and b, accurate far into either tail.
+   *
+   * @param a, b Bounds with a < b and a + b <= 0; reflect the interval to make it so
+   */
+  real lower_tail_log_mass(real a, real b) {
+    if (b > -30) {
+      return log(0.5 * (erfc(-b / sqrt2()) - erfc(-a / sqrt2())));
+    }
+    return log_diff_exp(std_normal_lcdf(b | ), std_normal_lcdf(a | ));
+  }
+
+  /**
+   * Log of a normal's mass in an interval.
+   *
+   * @param low, high Bounds, of which one may be infinite
+   */
+  real normal_log_mass(data real low, data real high, real mu, real sigma) {
+    // An open end is closed where no mass is left, since infinities spoil the gradient.
+    real a = is_inf(low) ? fmin((high - mu) / sigma, 0) - 10 : (low - mu) / sigma;
+    real b = is_inf(high) ? fmax(a, 0) + 10 : (high - mu) / sigma;
+    // Stan's upper tail is log(0) beyond 8.25 sd, so work in the lower one.
+    return a + b > 0 ? lower_tail_log_mass(-b, -a) : lower_tail_log_mass(a, b);
+  }
+}
+data {
+  int<lower=1> K; // components
+  int<lower=0> G; // groups; 0 for none
+
+  // Nodes: each stands for `count` rows. log_factor rescales a node's densities so that far
+  // outliers don't underflow, and rules out the other components for a control.
+  int<lower=1> N;
+  vector[N] y;
+  vector<lower=0>[N] count;
+  array[N] int<lower=1> group;
+  matrix[N, K] log_factor;
+  row_vector[K] controls;
+  int<lower=0, upper=N> M; // the last M nodes are intervals
+  vector[M] low;
+  vector[M] high;
+
+  // Priors: see include/priors.stanfunctions and mixture_lp.
+  array[K] row_vector[5] mu_prior;
+  array[K] row_vector[9] spread_prior;
+  array[2] row_vector[K] p_prior;
+  row_vector[9] sd_groups_prior;
+  int<lower=0, upper=1> conditional; // mu[2] is uniform above mu[1], not jointly with it
+  // Means are placed best known first, each between its nearest placed neighbours (0 for none),
+  // so that a sharp mean never depends on a vague one. Rows are (component, below, above).
+  array[K, 3] int<lower=0, upper=K> placement;
+
+  // origin + scale * z gives the unconstrained means, spreads, contrasts and sd_groups. It
+  // whitens the posterior, and ties shared parameters together by repeating a row.
+  int<lower=0> S;
+  vector[3 * K] origin;
+  matrix[3 * K, S] scale;
+  matrix[G * (K - 1), S] effect_shear;
+  array[4] matrix[G, K - 1] effects;
+  matrix[K - 1, K] basis;
+}
+transformed data {
+  int exact = N - M;
+  matrix[N, 2] design = append_col(y, rep_vector(1, N));
+  matrix[N, K] exact_factor = append_row(block(log_factor, 1, 1, exact, K),
+                                         rep_matrix(negative_infinity(), M, K));
+}
+parameters {
+  vector[S] z;
+  matrix[G, K - 1] z_effects;
+}
+model {
+  array[K] real mu;
+  array[K] real sigma;
+  row_vector[K] peak;
+  matrix[2, K] coefficients;
+  for (step in 1 : K) {
+    int k = placement[step, 1];
+    real lowest = mu_prior[k, 1];
+    real highest = mu_prior[k, 2];
+    if (placement[step, 2] > 0) {
+      lowest = fmax(lowest, mu[placement[step, 2]]);
+    }
+    if (placement[step, 3] > 0) {
+      highest = fmin(highest, mu[placement[step, 3]]);
+    }
+    mu[k] = between_lp(origin[k] + scale[k] * z, lowest, highest, mu_prior[k, 3]);
+    target += -0.5 * mu_prior[k, 5] * square(mu[k] - mu_prior[k, 4]);
+    sigma[k] = positive_lp(origin[K + k] + scale[K + k] * z, spread_prior[k]);
+    peak[k] = inv(sigma[k]);
+    coefficients[1, k] = peak[k] / sqrt2();
+    coefficients[2, k] = -mu[k] * coefficients[1, k];
+  }
+  if (conditional) {
+    target += -log(mu_prior[2, 2] - fmax(mu_prior[2, 1], mu[1]));
+  }
+
+  // Adding to zeros, not copying, lets stanc --O1 give the N x K matrices its fast layout.
+  matrix[2, K] fast = rep_matrix(0, 2, K);
+  fast += coefficients;
+  matrix[N, K] shape = exp(exact_factor - square(design * fast));
+  if (M > 0) {
+    matrix[N, K] masses = rep_matrix(0, N, K);
+    for (k in 1 : K) {
+      for (m in 1 : M) {
+        masses[exact + m, k] = sigma[k] * exp(normal_log_mass(low[m], high[m], mu[k], sigma[k])
+                                              + log_factor[exact + m, k]);
+      }
+    }
+    shape += masses;
+  }
+  mixture_lp(shape, peak, count, group, controls, z, z_effects, origin, scale, effect_shear,
+             effects, basis, p_prior, sd_groups_prior);
+}
