@@ -83,6 +83,7 @@ parameters {
   matrix[G, K - 1] z_effects;
 }
 model {
+  vector[3 * K] raw = origin + scale * z;
   array[K] real mu;
   array[K] real sigma;
   row_vector[K] peak;
@@ -97,9 +98,9 @@ model {
     if (placement[step, 3] > 0) {
       highest = fmin(highest, mu[placement[step, 3]]);
     }
-    mu[k] = between_lp(origin[k] + scale[k] * z, lowest, highest, mu_prior[k, 3]);
+    mu[k] = between_lp(raw[k], lowest, highest, mu_prior[k, 3]);
     target += -0.5 * mu_prior[k, 5] * square(mu[k] - mu_prior[k, 4]);
-    sigma[k] = positive_lp(origin[K + k] + scale[K + k] * z, spread_prior[k]);
+    sigma[k] = positive_lp(raw[K + k], spread_prior[k]);
     peak[k] = inv(sigma[k]);
     coefficients[1, k] = peak[k] / sqrt2();
     coefficients[2, k] = -mu[k] * coefficients[1, k];
@@ -122,6 +123,7 @@ model {
     }
     shape += masses;
   }
-  mixture_lp(shape, peak, count, group, controls, z, z_effects, origin, scale, effect_shear,
-             effects, basis, p_prior, sd_groups_prior);
+  vector[G * (K - 1)] shift = effect_shear * z;
+  mixture_lp(shape, peak, count, group, controls, raw, shift, z_effects, effects, basis,
+             p_prior, sd_groups_prior);
 }

@@ -74,8 +74,9 @@ parameters {
   matrix[G, K - 1] z_effects;
 }
 model {
+  vector[3 * K] raw = origin + scale * z;
   if (V > 0) {
-    real mu = angle_lp(origin[1] + scale[1] * z, mu_prior[1]);
+    real mu = angle_lp(raw[1], mu_prior[1]);
     matrix[Q, N] distance = to_matrix(2 * square(sin((points - mu) / 2)), Q, N);
     vector[V] by_kappa;
     if (Q == 1) {
@@ -93,8 +94,8 @@ model {
     row_vector[K] peak;
     matrix[2, K] coefficients;
     for (k in 1 : K) {
-      real mu = angle_lp(origin[k] + scale[k] * z, mu_prior[k]);
-      real kappa = positive_lp(origin[K + k] + scale[K + k] * z, spread_prior[k]);
+      real mu = angle_lp(raw[k], mu_prior[k]);
+      real kappa = positive_lp(raw[K + k], spread_prior[k]);
       real root = sqrt(2 * kappa);
       peak[k] = exp(von_mises_log_peak(kappa));
       coefficients[1, k] = root * cos(mu / 2);
@@ -112,7 +113,8 @@ model {
       matrix[N, K] averaged = to_matrix(rule_weight * to_matrix(at_points, Q, N * K), N, K);
       shape += averaged;
     }
-    mixture_lp(shape, peak, count, group, controls, z, z_effects, origin, scale, effect_shear,
-               effects, basis, p_prior, sd_groups_prior);
+    vector[G * (K - 1)] shift = effect_shear * z;
+    mixture_lp(shape, peak, count, group, controls, raw, shift, z_effects, effects, basis,
+               p_prior, sd_groups_prior);
   }
 }

@@ -71,12 +71,13 @@ parameters {
   matrix[G, K - 1] z_effects;
 }
 model {
+  vector[3 * K] raw = origin + scale * z;
   array[K] real rho;
   row_vector[K] peak;
   matrix[2, K] coefficients;
   for (k in 1 : K) {
-    real mu = angle_lp(origin[k] + scale[k] * z, mu_prior[k]);
-    rho[k] = positive_lp(origin[K + k] + scale[K + k] * z, spread_prior[k]);
+    real mu = angle_lp(raw[k], mu_prior[k]);
+    rho[k] = positive_lp(raw[K + k], spread_prior[k]);
     real root = 2 * sqrt(rho[k]) / (1 - rho[k]);
     peak[k] = wrapped_cauchy_peak(rho[k]);
     coefficients[1, k] = root * cos(mu / 2);
@@ -99,6 +100,7 @@ model {
     }
     shape += masses;
   }
-  mixture_lp(shape, peak, count, group, controls, z, z_effects, origin, scale, effect_shear,
-             effects, basis, p_prior, sd_groups_prior);
+  vector[G * (K - 1)] shift = effect_shear * z;
+  mixture_lp(shape, peak, count, group, controls, raw, shift, z_effects, effects, basis,
+             p_prior, sd_groups_prior);
 }

@@ -12,10 +12,17 @@ from stanmix.backend.progress import announce
 from stanmix.backend.supervisor import WorkerError, run_worker
 from stanmix.backend.toolchain import EXECUTABLE_SUFFIX, Toolchain
 
-CPP_OPTIMISATION_LEVEL = "3"
 STANC_OPTIONS = {"O1": True}
-# A precompiled header doubles the time of the first compile and takes 900 MB.
-CPP_OPTIONS = {"O": CPP_OPTIMISATION_LEVEL, "PRECOMPILED_HEADERS": "false"}
+CPP_OPTIONS = {
+    # Without Eigen's assertions, and with more room to inline, -O2 samples faster than -O3.
+    "O": "2",
+    "CXXFLAGS_OPTIM": (
+        "-DNDEBUG -DSTAN_NO_RANGE_CHECKS -fno-math-errno -fvisibility=hidden "
+        "--param=inline-unit-growth=200"
+    ),
+    # A precompiled header doubles the time of the first compile and takes 900 MB.
+    "PRECOMPILED_HEADERS": "false",
+}
 
 _SAFE_FOR_MAKE = re.compile(r"([A-Z]:)?[\w./\\-]+", re.ASCII)
 _REPORTED_LINES = 15
@@ -29,7 +36,7 @@ def fingerprint(code: str, toolchain: Toolchain) -> str:
 
 def build(name: str, code: str, toolchain: Toolchain, cache: Path, target: Path) -> None:
     """Compile to `target`, in the cache, to which the caller must have exclusive access."""
-    announce(f"compiling the {name} program (once; under a minute on most machines).")
+    announce(f"compiling the {name} program (once; about a minute).")
     # The lock guards one cache only, so another cache's folders must not look abandoned.
     prefix = f"stanmix-build-{_digest(str(cache))}-"
     with scratch_directory(_folder_safe_for_make(cache), prefix) as scratch:
@@ -46,7 +53,7 @@ def build(name: str, code: str, toolchain: Toolchain, cache: Path, target: Path)
             raise RuntimeError(
                 f"Could not compile {source.name} with the CmdStan in {toolchain.cmdstan}:\n"
                 f"{_first_errors(str(error))}\n"
-                "If the program is not at fault, check that 2 GB of memory is free, then set "
+                "If the program is not at fault, check that 3 GB of memory is free, then set "
                 f"CMDSTAN to a CmdStan that works or delete {cache} to start afresh."
             ) from None
 

@@ -30,7 +30,8 @@ class Points:
 
     @property
     def stratum(self) -> Ints:
-        return 3 * self.source + self.side
+        stratum: Ints = 3 * self.source + self.side
+        return stratum
 
     @cached_property
     def total(self) -> float:
@@ -43,7 +44,8 @@ class Points:
 
     @cached_property
     def inexact(self) -> Mask:
-        return (self.side != 0) | (self.rounding is not None)
+        inexact: Mask = (self.side != 0) | (self.rounding is not None)
+        return inexact
 
     @cached_property
     def intervals(self) -> tuple[Floats, Floats]:

@@ -31,7 +31,7 @@ def log_positive(x: Floats, rows: Floats) -> Floats:
     log_x = np.log(x)
     terms = (a + b * log_x) * log_x + (c + d * x) * x + e / x
     if f.any():
-        terms += f * np.log1p(-x)
+        terms += f * np.log1p(-x * (f != 0))
     summed: Floats = terms.sum(axis=1)
     return summed
 
@@ -92,8 +92,8 @@ class Coordinates:
         """(3K, S): raw = tie @ the S free values. Shared spreads repeat a row."""
         model, size = self.model, self.model.size
         contrasts = [model.weights_free and not self.free_groups] * (size - 1)
-        free = [self.mean_rows[:, 2], self.spread_rows[:, 2], contrasts, self.sd_groups_row[:, 2]]
-        tie = np.eye(3 * size)[:, np.concatenate(free) > 0]
+        free = [*self.mean_rows[:, 2], *self.spread_rows[:, 2], *contrasts, self.sd_groups_row[0, 2]]
+        tie = np.eye(3 * size)[:, np.flatnonzero(free)]
         if model.equal_spread:
             tie[size : size + model.k] = tie[size]
         return tie

@@ -109,11 +109,12 @@ def _climb(model: Model, start: Params, points: Points, with_priors: bool) -> Mo
             error = (
                 likelihood.total(family, params, points) - likelihood.total(family, params, nodes)
             )[0]
+        score = optimum.value + error + with_priors * optimum.log_volume
+        mode = Mode(Frame(coordinates, optimum.gaussian), params, score)
         if abs(error) < 5 * accuracy:
             break
         probes = Params.join([probes[:8], _jittered(model, params, rng)])
-    score = optimum.value + error + with_priors * optimum.log_volume
-    return Mode(Frame(coordinates, optimum.gaussian), params, score)
+    return mode
 
 
 def _jittered(model: Model, params: Params, rng: np.random.Generator) -> Params:

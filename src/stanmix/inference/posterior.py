@@ -10,7 +10,7 @@ from stanmix.backend.sampler import STATISTICS, Tuning
 from stanmix.data.compression import binned
 from stanmix.data.points import Points
 from stanmix.inference import em, likelihood, relabelling
-from stanmix.inference.convergence import MIN_ESS, convergence_table, problems
+from stanmix.inference.convergence import COLUMNS, MIN_ESS, convergence_table, problems
 from stanmix.inference.modes import LEAST_MASS, Mode, find_modes, masses
 from stanmix.inference.repair import restarts
 from stanmix.inference.runner import Runner, SamplerOptions, Start, reduced
@@ -44,9 +44,7 @@ class Posterior:
 def independent(model: Model, params: Params, chains: int) -> Posterior:
     """Draws that were made without a Markov chain, so that each one counts in full."""
     names = list(model.free_columns(params))
-    table = pd.DataFrame(
-        {"ess_bulk": len(params), "ess_tail": len(params), "r_hat": 1}, names, float
-    )
+    table = pd.DataFrame([[len(params), len(params), 1]] * len(names), names, COLUMNS, float)
     return Posterior(params, np.zeros((chains, len(params) // chains, len(STATISTICS))), table)
 
 
@@ -189,7 +187,7 @@ def _weigh_apart(
             diagnosed.append(_explore(runner, [modes[j] for j in members]))
             params, own_statistics = diagnosed[-1].params, diagnosed[-1].statistics
             shares += [mass[number] * share for share in diagnosed[-1].mode_masses]
-        chosen = evenly(len(params), np.count_nonzero(basin_of_draw == number))
+        chosen = evenly(len(params), int((basin_of_draw == number).sum()))
         batches.append(params[chosen])
         statistics.append(own_statistics.reshape(len(params), -1)[chosen])
     places = np.argsort(np.argsort(basin_of_draw, kind="stable"))

@@ -91,8 +91,8 @@ def _model(request: Request, observations: Observations, ties: Ties) -> Model:
                 f"`known` contradicts the order of the means: the controls of component {first} "
                 f"read higher than those of component {second}. Number components from low to high."
             )
-    low, high = float(table.x.min()), float(table.x.max())
-    scale = DataScale(space, low, high, floor, observations.rows.groups, tuple(controlled))
+    extremes = float(table.x.min()), float(table.x.max())
+    scale = DataScale(space, *extremes, floor, observations.rows.groups, tuple(controlled))
     return build_model(request, scale)
 
 

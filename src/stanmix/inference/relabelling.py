@@ -52,7 +52,7 @@ def _cluster(features: Floats, centres: Floats) -> Ints:
     """(B, M): which of a draw's components takes each label."""
     variance = np.ones_like(centres)
     variance[0] = np.exp(2 * centres[1]) / 4
-    order = np.empty(0, np.intp)
+    order: Ints = np.empty(0, np.intp)
     for _ in range(_MAX_ROUNDS):
         offsets = _offsets(features[:, :, None, :], centres[:, None, :, None])
         # Heavy tails, so that one wandering component can't drag the others' labels with it.

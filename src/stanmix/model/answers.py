@@ -160,7 +160,8 @@ def activity_level(ensemble: Ensemble) -> Floats:
     member, _, height = local_maxima(ensemble)
     highest = np.full(len(ensemble), -np.log(ensemble.space.period))
     np.maximum.at(highest, member, height)
-    return np.exp(-highest) / ensemble.space.period
+    level: Floats = np.exp(-highest) / ensemble.space.period
+    return level
 
 
 def overlap(a: Ensemble, b: Ensemble) -> Floats:

@@ -73,7 +73,8 @@ class Line:
         return a - b
 
     def squared_distance(self, x: Floats, mu: Floats) -> Floats:
-        return np.square(x - mu)
+        gap: Floats = np.square(x - mu)
+        return gap
 
     def mean(self, x: Floats, weights: Floats) -> Floats:
         """Means of x (N,) under weights (..., N) that sum to 1."""
@@ -153,7 +154,8 @@ class Circle:
 
     def squared_distance(self, x: Floats, mu: Floats) -> Floats:
         """The squared chord, 2 - 2 cos(x - mu)."""
-        return np.square(2 * half_angle_sine(x, mu))
+        squared: Floats = np.square(2 * half_angle_sine(x, mu))
+        return squared
 
     def mean(self, x: Floats, weights: Floats) -> Floats:
         angle: Floats = np.arctan2(weights @ np.sin(x), weights @ np.cos(x))

@@ -73,8 +73,7 @@ class Model:
     def collapsed(self, params: Params) -> Mask:
         """(B,) whether a component's width has sunk to the floor."""
         free = [prior.free for prior in self.spreads]
-        sunk: Mask = (self.family.width(params.spread[:, free]) < 1.05 * self.floor).any(axis=1)
-        return sunk
+        return np.asarray((self.family.width(params.spread[:, free]) < 1.05 * self.floor).any(1))
 
     def ensemble(self, params: Params, shares: Floats) -> Ensemble:
         return Ensemble(self.family, self.space, params, self.uniform, self.groups, shares)

@@ -29,7 +29,8 @@ def default_grid(observations: Observations, points: int = 200) -> Floats:
 def densities(ensemble: Ensemble, x: Floats) -> Floats:
     """(B, G, N) densities per unit of y."""
     log_densities = ensemble.component_logpdf(x) + ensemble.space.log_jacobian(x)
-    return ensemble.params.weights @ np.exp(log_densities)
+    by_group: Floats = ensemble.params.weights @ np.exp(log_densities)
+    return by_group
 
 
 def density_band(ensemble: Ensemble, y: Floats, prob: float) -> pd.DataFrame:

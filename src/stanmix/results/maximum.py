@@ -10,6 +10,7 @@ from stanmix.inference.modes import find_modes
 from stanmix.inference.problem import Problem
 from stanmix.inference.runner import reduced
 from stanmix.model.mixture import Mixture
+from stanmix.model.spaces import wrap
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +39,11 @@ def maximise(problem: Problem) -> MaximumLikelihood:
             "At every maximum of the likelihood a component collapses onto one value. "
             "Use a smaller `k`, `equal_spread=True`, or `estimate`, whose priors prevent it."
         )
-    params = relabelling.numbered(model, proper[0].params)
+    params = proper[0].params
+    if model.space.circular:
+        # Within the optimiser's accuracy of midnight is 0, not 23.99999999.
+        params = replace(params, mu=np.where(np.abs(wrap(params.mu)) < 1e-7, 0, params.mu))
+    params = relabelling.numbered(model, params)
     ensemble = model.ensemble(params, problem.observations.shares)
     overall = replace(params, p=ensemble.overall_weights, sd_groups=np.full(1, np.nan))
     ensemble = replace(ensemble, params=overall)

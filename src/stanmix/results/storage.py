@@ -192,23 +192,22 @@ def _tuples(value: Any) -> Any:
 
 
 def _prior(saved: dict[str, Any]) -> Prior:
-    return Prior(**saved | {"shapes": tuple(saved["shapes"])})
+    return Prior(**{name: _tuples(value) for name, value in saved.items()})
+
+
+def _model(header: dict[str, Any]) -> Model:
+    saved = {name: _tuples(value) for name, value in header.items()}
+    saved["family"] = family_named(saved["family"])
+    saved["space"] = (Circle if saved["family"].circular else Line)(**saved["space"])
+    saved["sd_groups"] = _prior(saved["sd_groups"])
+    for name in ("means", "spreads"):
+        saved[name] = tuple(map(_prior, saved[name]))
+    return Model(**saved)
 
 
 def _assemble(arrays: dict[str, Any]) -> tuple[Model, Observations, Posterior, bool]:
     header = json.loads(arrays["header"].tobytes())
-    saved = {name: _tuples(value) for name, value in header["model"].items()}
-    family = family_named(saved["family"])
-    model = Model(
-        **saved
-        | {
-            "family": family,
-            "space": (Circle if family.circular else Line)(**saved["space"]),
-            "means": tuple(map(_prior, saved["means"])),
-            "spreads": tuple(map(_prior, saved["spreads"])),
-            "sd_groups": _prior(saved["sd_groups"]),
-        }
-    )
+    model = _model(header["model"])
     columns = arrays["y"], arrays["side"], arrays["source"], arrays.get("counts")
     rows = Rows(*columns, _read_index(header["index"]), model.groups, header["missing"])
     rounding = Rounding(**header["rounding"]) if header["rounding"] else None

@@ -85,7 +85,8 @@ class VonMises(Family):
     def sd(self, spread: Floats) -> Floats:
         from scipy.special import i0e, i1e
 
-        return np.sqrt(-2 * safe_log(i1e(spread) / i0e(spread)))
+        sd: Floats = np.sqrt(-2 * safe_log(i1e(spread) / i0e(spread)))
+        return sd
 
     def spread_of_dispersion(self, dispersion: Floats) -> Floats:
         # Banerjee's approximation. Newton's method finds the exact root afterwards.

@@ -34,17 +34,21 @@ class WrappedCauchy(Family):
         return wrap(mu + 2 * np.arctan((1 - spread) / (1 + spread) * np.tan(uniform)))
 
     def width(self, spread: Floats) -> Floats:
-        return 2 * (1 - spread) / (1 + spread)
+        width: Floats = 2 * (1 - spread) / (1 + spread)
+        return width
 
     def spread_of_width(self, width: Floats) -> Floats:
-        return np.maximum(4 / (2 + width) - 1, 0)
+        rho: Floats = np.maximum(4 / (2 + width) - 1, 0)
+        return rho
 
     def sd(self, spread: Floats) -> Floats:
-        return np.sqrt(-2 * safe_log(spread))
+        sd: Floats = np.sqrt(-2 * safe_log(spread))
+        return sd
 
     def em_weight(self, squared_distance: Floats, spread: Floats) -> Floats | float:
         # Kent and Tyler's reweighting.
-        return 1 / ((1 - spread) ** 2 + spread * squared_distance)
+        weight: Floats = 1 / ((1 - spread) ** 2 + spread * squared_distance)
+        return weight
 
     def spread_of_dispersion(self, dispersion: Floats) -> Floats:
         gap = np.minimum(dispersion / 2, 1)

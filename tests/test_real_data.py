@@ -1,0 +1,87 @@
+"""Published data sets, run as a user would run them."""
+
+import numpy as np
+import pytest
+from pytest import approx
+from support import (
+    CIRCULAR,
+    assert_covers,
+    assert_density_matches,
+    assert_maximum_matches,
+    assert_single_estimates_match,
+)
+
+import stanmix as sm
+
+
+def radians(real, name):
+    if name == "icu_arrivals":
+        hours, minutes = real(name).arrival_time_hhmm.str.split(":", expand=True).astype(int).T.to_numpy()
+        return (hours + minutes / 60) * np.pi / 12
+    if name == "kerinci_activity":
+        return real(name).time_day_fraction * 2 * np.pi
+    return np.radians(real(name).direction_deg)
+
+
+@pytest.mark.parametrize("name", ["turtles", "ants", "icu_arrivals", "kerinci_activity"])
+def test_single_estimates_match_r(name, real, real_reference):
+    expected, y = real_reference["circular"][name], radians(real, name)
+    assert_single_estimates_match(y, expected["all"])
+    for species, own in expected.get("by_species", {}).items():
+        assert_single_estimates_match(y[real(name).species == species], own)
+
+
+@pytest.mark.parametrize("family", CIRCULAR)
+def test_turtle_and_tiger_maxima_match_r(family, real, real_reference):
+    maxima, key = real_reference["computed_circular_mixtures"], family.replace("_", "")
+    assert_maximum_matches(radians(real, "turtles"), family, maxima["turtles"][key])
+    tigers = radians(real, "kerinci_activity")[real("kerinci_activity").species == "tiger"]
+    assert_maximum_matches(tigers, family, maxima["kerinci_tiger"][key])
+
+
+@pytest.mark.parametrize("turn", [0, 117])
+def test_turtle_posterior_density(turn, real, real_reference):
+    expected = dict(real_reference["posterior_density"]["turtles"])
+    shift = turn // 15
+    expected |= {name: np.roll(expected[name], shift) for name in ("mean", "sd")}
+    y = real("turtles").direction_deg + 15 * shift
+    assert assert_density_matches(y, expected, units="degrees", seed=1).diagnostics.ok
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_icu_posterior_density_has_all_its_modes(seed, real, real_reference):
+    expected = real_reference["posterior_density"]["icu_arrivals"]
+    assert_density_matches(real("icu_arrivals").arrival_time_hhmm, expected, seed=seed)
+
+
+def test_parvovirus_prevalence_by_age(real, real_reference):
+    data = real("sero_parvovirus_belgium")
+    expected = real_reference["computed_normal_mixtures"]["sero_parvovirus_belgium"]["free_weight_per_group"]
+    y, by_age = np.log1p(data.antibody_u_ml), expected["upper_weight_by_group"]
+    mle = sm.maximum_likelihood(y, "normal", k=2, groups=data.age_group_years)
+    assert mle.log_likelihood == approx(expected["loglik"], abs=1e-4)
+    assert mle.mixture.prevalence(by_group=True).to_dict() == approx(by_age, abs=1e-4)
+    fit = sm.estimate(y, "normal", k=2, groups=data.age_group_years, seed=1)
+    assert fit.diagnostics.ok
+    names = ["mu_0", "mu_1", "sd_0", "sd_1"]
+    assert_covers(fit, dict(zip(names, expected["mu"] + expected["sd"], strict=True)), sds=0.5)
+    assert_covers(fit, {f"p_1_for_{age}": p for age, p in by_age.items()}, sds=1)
+
+
+def test_haiti_measles_needs_and_uses_its_limit(real, real_reference):
+    y = real("sero_measles_haiti").antibody_iu
+    with pytest.raises(ValueError, match=r"limits=\(0.1, None\)"):
+        sm.estimate(y, "lognormal")
+    mle = sm.maximum_likelihood(y, "lognormal", limits=(0.1, None))
+    assert list(mle.params) == approx([-0.97858, 1.67331], abs=1e-5)
+    expected = real_reference["computed_normal_mixtures"]["sero_measles_haiti"]["one_censored_normal"]
+    assert mle.log_likelihood == approx(expected["loglik"] - np.log(y[y > 0.1]).sum())
+    assert_covers(sm.estimate(y, "lognormal", limits=(0.1, None), seed=1), mle.params, sds=0.5)
+
+
+def test_tiger_and_macaque_overlap(real):
+    data = real("kerinci_activity").query("zone == 2 and species in ['tiger', 'macaque']")
+    fits = sm.estimate_many(data.time_hours, "von_mises", by=data.species, k=2, units="hours", seed=1)
+    overlap = sm.summarise(sm.overlap(fits["tiger"], fits["macaque"])).iloc[0]
+    assert 0.32 < overlap["mean"] < 0.53
+    assert overlap["lower"] < 0.42 < overlap["upper"]
