@@ -1,1 +1,19 @@
 """Plots, each a plotnine ggplot."""
+
+from stanmix.plots.classification import plot_classification
+from stanmix.plots.density import plot_density
+from stanmix.plots.membership import plot_membership
+from stanmix.plots.posterior import plot_posterior
+from stanmix.plots.predictive import plot_predictive
+from stanmix.plots.rose import plot_rose
+from stanmix.plots.trace import plot_trace
+
+__all__ = [
+    "plot_classification",
+    "plot_density",
+    "plot_membership",
+    "plot_posterior",
+    "plot_predictive",
+    "plot_rose",
+    "plot_trace",
+]

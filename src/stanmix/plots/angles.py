@@ -1,0 +1,70 @@
+"""The angles for a rose, from a fit or a raw column."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from stanmix.data.observations import Observations
+from stanmix.data.points import Points
+from stanmix.data.rounding import read_rounding
+from stanmix.data.rows import NO_LIMITS, read_rows, refuse_empty, warn_of_missing
+from stanmix.data.ties import Ties
+from stanmix.model.families import FAMILIES
+from stanmix.model.spaces import Circle
+from stanmix.parsing.columns import beside
+from stanmix.parsing.labels import Label, read_labels
+from stanmix.plots import style
+from stanmix.plots.binning import with_lattice
+from stanmix.plots.dial import Dial
+from stanmix.results.fit import Fit
+
+
+def read_angles(
+    data: Any, units: Any, counts: Any, resolution: Any, rounding: Any
+) -> tuple[Observations, Dial]:
+    if isinstance(data, Fit):
+        given = {"units": units, "counts": counts, "resolution": resolution, "rounding": rounding}
+        for name, value in given.items():
+            if value is not None:
+                raise ValueError(f"`{name}` is for raw data: a Fit brings its own. Leave it out.")
+        observations = data.observations
+    else:
+        # Any circular family reads angles the same way.
+        family = next(family for family in FAMILIES.values() if family.circular)
+        rows, space, implied = read_rows(
+            data, family, units=units, limits=NO_LIMITS, counts=counts, components=[]
+        )
+        refuse_empty(rows.usable)
+        warn_of_missing(rows, stacklevel=4)
+        observations = Observations(rows, space, None, NO_LIMITS)
+    if not isinstance(circle := observations.space, Circle):
+        raise ValueError(
+            f'`data` is a fit of the family "{data.model.family.name}", which lies on the line. '
+            "A rose needs angles: use `plot_density`."
+        )
+    dial = Dial(circle)
+    # A clock shows 09:00 until it is 09:01.
+    usual = "down" if dial.is_clock else "nearest"
+    if not isinstance(data, Fit) and (resolution is not None or rounding is not None or implied):
+        how = usual if rounding is None else rounding
+        stated, _ = read_rounding(resolution, how, Ties.of(rows), circle, implied)
+        return replace(observations, rounding=stated), dial
+    return with_lattice(observations, usual), dial
+
+
+def by_category(observations: Observations, category: Any) -> tuple[Points, tuple[Label, ...]]:
+    """The usable rows, each with its category as its source, and the categories."""
+    rows = observations.rows
+    codes = np.zeros(len(rows.y), np.int16)
+    labels: tuple[Label, ...] = ()
+    if category is not None:
+        column = beside(category, "category", pd.Series(rows.y, rows.index))
+        codes, labels = read_labels(column, "category", rows.usable)
+    if len(labels) > len(style.PALETTE):
+        raise ValueError(
+            f"`category` has {len(labels):,} labels, and only {len(style.PALETTE)} colours can be "
+            "told apart. Merge the rare ones."
+        )
+    return observations.points(replace(rows, source=codes), rows.usable).tabulated(), labels

@@ -1,0 +1,101 @@
+"""A mixture's density over its data."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from plotnine import ggplot
+
+from stanmix.arrays import Floats
+from stanmix.model.ensemble import Ensemble
+from stanmix.model.mixture import Mixture
+from stanmix.model.spaces import Circle
+from stanmix.parsing import arguments
+from stanmix.plots import lines
+from stanmix.plots.canvas import Canvas, Flat, Round, density_title
+from stanmix.plots.dial import Dial
+from stanmix.plots.histogram import BAR_COLOURS, censoring_key, histogram
+from stanmix.plots.scene import scene_of
+from stanmix.plots.style import BLUE, assemble, component_colours, keyed, p9
+from stanmix.results.fit import Fit
+
+
+def plot_density(
+    model: Fit | Mixture,
+    *,
+    data: Any = None,
+    curves: Mapping[str, Mixture] | None = None,
+    components: bool = False,
+    draws: int | None = None,
+    prob: float = 0.95,
+    bins: int | None = None,
+    groups: Any = None,
+    by_group: bool = True,
+    unrolled: bool = False,
+) -> ggplot:
+    """The density over a histogram of the data, with a panel per group. Controls are left out.
+
+    Args:
+        data: For a Mixture: a column of values, or a table with y and perhaps group.
+        curves: Mixtures to draw as well, by name, such as {"truth": simulation.mixture}.
+        components: Whether to draw each component, weighted so that they sum to the density.
+        draws: Draw up to this many posterior curves in place of the central `prob` band.
+        bins: About how many bins; those of rounded data hold whole rounding intervals.
+        groups: The labels of the groups to show; by default the 12 largest.
+        by_group: False pools the groups in one panel.
+        unrolled: Whether to lay a circle out along a straight axis.
+    """
+    scene = scene_of(model, data, groups, by_group)
+    ensemble, space = scene.ensemble.thinned(lines.BAND_DRAWS), scene.ensemble.space
+    named = lines.read_curves(curves, scene)
+    apart = component_colours(ensemble) if arguments.flag(components, "components") else {}
+    uncertainty = lines.Uncertainty.read(scene, draws, prob, 1, len(apart) + len(named))
+    unrolled = arguments.flag(unrolled, "unrolled")
+
+    window, bars = scene.window, histogram(scene, bins) if len(scene.sample) else None
+    if bars is not None:
+        bars = bars[(bars["count"] > 0) | np.isfinite(bars["high"] - bars["low"])]
+        ends = bars["start"].min(), bars["end"].max()
+        window = ends if space.circular else (min(ends[0], window[0]), max(ends[1], window[1]))
+    x = lines.fine_grid(window, [ensemble, *named.values()])
+
+    weights, each = ensemble.params.weights, _component_densities(ensemble, x)
+    total = uncertainty.curve(uncertainty.describe(scene), BLUE, weights @ each)
+    parts = np.einsum("bgk,bkn->kgn", weights, each) / len(ensemble)
+    others = {
+        name: (one.params.weights @ _component_densities(one, x))[0] for name, one in named.items()
+    }
+    drawn = [
+        total,
+        *(
+            lines.Curve.single(*look, part, "dashed")
+            for look, part in zip(apart.items(), parts, strict=False)
+        ),
+        *lines.named_curves(others),
+    ]
+    heights = np.vstack([*total.around, *(curve.means[0] for curve in drawn)]).max(axis=0)
+    top = max(heights.max(), 0 if bars is None else bars["density"].max())
+
+    canvas: Canvas
+    key, note = censoring_key(scene)
+    if isinstance(space, Circle) and not unrolled:
+        canvas, note = Round(Dial(space), top), f"Rings: {density_title(space).lower()}"
+        axes = canvas.axes(x[heights.argmin()], scene.small)
+    else:
+        canvas = Flat(space, top)
+        axes = canvas.axes(density_title(space), scene.small)
+    fills = {curve.name: curve.colour for curve in drawn} | BAR_COLOURS
+    return assemble(
+        [note, scene.caption],
+        axes,
+        [] if bars is None else canvas.bars(bars),
+        lines.curve_layers(scene, canvas, x, drawn, uncertainty),
+        keyed(p9.scale_fill_manual, fills, shown=key),
+        scene.facets(square=isinstance(canvas, Round)),
+    )
+
+
+def _component_densities(ensemble: Ensemble, x: Floats) -> Floats:
+    """(B, K, N), per unit of the axis: on a log axis that is ln y, so areas are still shares."""
+    densities: Floats = np.exp(ensemble.component_logpdf(x)) / ensemble.space.scale
+    return densities

@@ -1,0 +1,107 @@
+"""The probability of a component, given a value."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from plotnine import ggplot
+
+from stanmix.arrays import Floats
+from stanmix.data.points import Points
+from stanmix.model.ensemble import Ensemble
+from stanmix.model.mixture import Mixture
+from stanmix.parsing import arguments
+from stanmix.plots import lines
+from stanmix.plots.canvas import Flat
+from stanmix.plots.matching import nearest_components
+from stanmix.plots.scene import Scene, scene_of
+from stanmix.plots.style import BLUE, GREY, assemble, component_colours, keyed, p9
+from stanmix.results.fit import Fit
+from stanmix.results.rowwise import membership_by_draw
+
+_RUG_MARKS = 800
+
+
+def plot_membership(
+    model: Fit | Mixture,
+    *,
+    curves: Mapping[str, Mixture] | None = None,
+    components: bool = False,
+    draws: int | None = None,
+    prob: float = 0.95,
+    groups: Any = None,
+    by_group: bool = True,
+) -> ggplot:
+    """The probability of the last component against y, above a rug of the data.
+
+    With `components`, every component has its curve. A circle is unrolled. The other arguments
+    are those of `plot_density`.
+    """
+    scene = scene_of(model, None, groups, by_group)
+    ensemble, named = scene.ensemble.thinned(lines.BAND_DRAWS), lines.read_curves(curves, scene)
+    colours = list(component_colours(ensemble).items())
+    if len(colours) < 2:
+        raise ValueError(
+            "`model` has 1 component, so every membership is 1. Use a mixture of two or more."
+        )
+    every = arguments.flag(components, "components")
+    shown = list(range(len(colours))) if every else [ensemble.k - 1]
+    uncertainty = lines.Uncertainty.read(scene, draws, prob, len(shown), len(shown) * len(named))
+    x = lines.fine_grid(scene.window, [ensemble, *named.values()])
+
+    shares, description = _memberships(ensemble, x, shown), uncertainty.describe(scene)
+    looks = colours if every else [(description, BLUE)]
+    drawn = [uncertainty.curve(*look, one) for look, one in zip(looks, shares, strict=True)]
+    others = {
+        name: _memberships(one, x, _counterparts(one, ensemble, name)[shown])[:, 0]
+        for name, one in named.items()
+    }
+    drawn += lines.named_curves(others)
+
+    canvas = Flat(ensemble.space, 1.0)
+    title = "P(component | y)" if every else f"P(component {shown[0]} | y)"
+    note = description if every and not uncertainty.certain else ""
+    return assemble(
+        [note, scene.caption],
+        canvas.axes(title, scene.small),
+        _rug(scene),
+        lines.curve_layers(scene, canvas, x, drawn, uncertainty),
+        keyed(p9.scale_fill_manual, {curve.name: curve.colour for curve in drawn}, shown=[]),
+        scene.facets(),
+    )
+
+
+def _memberships(ensemble: Ensemble, x: Floats, components: Any) -> Floats:
+    """(components, B, panels, N)"""
+    by_panel, zeros = [], np.zeros(len(x), np.intp)
+    for panel in range(len(ensemble.shares)):
+        points = Points(x, zeros, zeros + panel, zeros, ensemble.space, None)
+        by_panel.append(membership_by_draw(ensemble, points)[:, components])
+    return np.array(by_panel).transpose(2, 1, 0, 3)
+
+
+def _counterparts(other: Ensemble, ensemble: Ensemble, name: str) -> Floats:
+    """For each of the ensemble's components, the number of the other's that is nearest."""
+    if other.components != ensemble.components:
+        raise ValueError(
+            f"`curves[{name!r}]` has the components {other.components} and the model has "
+            f"{ensemble.components}, so their memberships don't compare. Use `plot_density`."
+        )
+    mu, spread = other.params.mu[0, : other.k], other.params.spread[0, : other.k]
+    order = np.arange(len(ensemble.components))
+    for theirs, own in nearest_components(ensemble, mu, other.family.width(spread)).items():
+        order[own] = theirs
+    return order
+
+
+def _rug(scene: Scene) -> list[Any]:
+    """Marks under the axis for an even spread of the data."""
+    if not len(sample := scene.sample):
+        return []
+    ranks = np.linspace(0, sample.total, _RUG_MARKS, endpoint=False)
+    marks = sample[np.unique(np.searchsorted(np.cumsum(sample.count), ranks, side="right"))]
+    y = sample.space.canonical(sample.space.from_internal(marks.x))
+    table = scene.placed(pd.DataFrame({"x": y, "panel": marks.source}))
+    mapping = p9.aes(x="x", xend="x", y=-0.06, yend=-0.025)
+    return [p9.geom_segment(mapping, table, color=GREY, alpha=0.6, size=0.3)]

@@ -1,0 +1,81 @@
+"""The posterior predictive check."""
+
+from typing import Any
+
+import numpy as np
+from plotnine import ggplot
+
+from stanmix.parsing import arguments
+from stanmix.plots.canvas import Flat, density_title
+from stanmix.plots.histogram import BAR_COLOURS, censoring_key, histogram
+from stanmix.plots.scene import require_fit, scene_of
+from stanmix.plots.style import BLUE, VERMILION, assemble, keyed, legend_rows, p9
+from stanmix.results.fit import Fit
+from stanmix.results.summaries import interval_levels
+
+_REPLICATES = 1000
+
+
+def plot_predictive(
+    fit: Fit,
+    *,
+    prob: float = 0.95,
+    bins: int | None = None,
+    groups: Any = None,
+    by_group: bool = True,
+    seed: Any = 0,
+) -> ggplot:
+    """The data's histogram, against the median and central `prob` interval of replicates'.
+
+    Replicates have the data's group sizes, rounding and censoring. Controls are left out, and a
+    circle is unrolled. `bins`, `groups` and `by_group` are as for `plot_density`.
+    """
+    scene = scene_of(require_fit(fit), None, groups, by_group)
+    (lower, upper), rng = interval_levels(prob), arguments.generator(seed)
+    if not len(scene.sample):
+        raise ValueError(
+            "Every row of `fit` is a control, so there is nothing to check. "
+            "Leave `known` missing for the rows of the sample."
+        )
+    bars, space = histogram(scene, bins), scene.ensemble.space
+    low, high = (bars.loc[bars["panel"] == 0, end].to_numpy() for end in ("low", "high"))
+
+    # Counts are all that the plot needs, so replicates are never drawn row by row: first each
+    # group's members of each component, then how many of those fall in a bin.
+    grouped, sizes = (
+        (scene.ensemble, scene.sizes) if by_group else (fit.ensemble, fit.observations.group_sizes)
+    )
+    some = grouped.thinned(_REPLICATES)
+    members = rng.multinomial(np.rint(sizes).astype(np.int64), some.params.weights)
+    members = members if by_group else members.sum(axis=1, keepdims=True)
+    masses = np.clip(some.component_mass(low, high), 0, 1)
+    replicates = rng.binomial(members[..., None], masses[:, None]).sum(axis=2)
+    counts = np.quantile(replicates, [lower, 0.5, upper], axis=0, method="inverted_cdf")
+    least, median, most = counts.reshape(3, -1)
+
+    inside, outside = f"Replicates: median, {100 * prob:g}% interval", "Data outside"
+    one = bars["density_of_one"]
+    bars = bars.assign(
+        x=space.from_internal((bars["start"] + bars["end"]).to_numpy() / 2),
+        lower=least * one,
+        median=median * one,
+        upper=most * one,
+        verdict=np.where(bars["count"].between(least, most), inside, outside),
+    )
+    canvas = Flat(space, bars[["density", "upper"]].max(axis=None))
+    colours = {inside: BLUE, outside: VERMILION}
+    shown = [verdict for verdict in colours if (bars["verdict"] == verdict).any()]
+    intervals = p9.aes("x", "lower", xend="x", yend="upper", color="verdict")
+    medians = p9.aes("x", "median", color="verdict")
+    key, note = censoring_key(scene)
+    return assemble(
+        [note, scene.caption],
+        canvas.axes(density_title(space), scene.small),
+        canvas.bars(bars),
+        p9.geom_segment(intervals, bars, size=0.5, show_legend=False),
+        p9.geom_point(medians, bars, size=1.5 if scene.small else 1.8, stroke=0),
+        keyed(p9.scale_fill_manual, BAR_COLOURS, shown=key),
+        keyed(p9.scale_color_manual, colours, shown=shown),
+        p9.guides(color=legend_rows(shown, size=3)),
+        scene.facets(),
+    )
