@@ -16,7 +16,8 @@ DATA = simulated("sim_two_normals_groups")
 def parts(draws, y, p):
     """(draws, rows) weighted densities of the lower and the upper component."""
     lower, upper = (
-        stats.norm(draws[[f"mu_{j}"]].to_numpy(), draws[[f"sd_{j}"]].to_numpy()).pdf(y) for j in (0, 1)
+        stats.norm(draws[[f"mu_{j}"]].to_numpy(), draws[[f"sd_{j}"]].to_numpy()).pdf(y)
+        for j in (0, 1)
     )
     return (1 - p) * lower, p * upper
 
@@ -58,7 +59,9 @@ def test_prevalence_overall_by_group_and_weighted(mastiff_fit):
     shares = DATA.group.value_counts(normalize=True)
     assert list(mastiff_fit.prevalence()) == approx(list(by_group @ shares))
     weights = {"A": 3, "B": 1, "C": 0, "D": 0, "E": 0}
-    assert list(mastiff_fit.prevalence(weights=weights)) == approx(list(0.75 * by_group.A + 0.25 * by_group.B))
+    assert list(mastiff_fit.prevalence(weights=weights)) == approx(
+        list(0.75 * by_group.A + 0.25 * by_group.B)
+    )
     contrast = sm.summarise(by_group["B"] - by_group["D"]).iloc[0]
     assert list(contrast.index) == list(mastiff_fit.summary())
     assert contrast["lower"] < 0.8162 - 0.3407 < contrast["upper"]
@@ -69,10 +72,14 @@ def test_prevalence_overall_by_group_and_weighted(mastiff_fit):
 def test_cutoff_and_mass_per_draw(mastiff_fit):
     draws, table, p = mastiff_fit.draws, mastiff_fit.cutoff(), mastiff_fit.prevalence()
     negative, positive = stats.norm(draws.mu_0, draws.sd_0), stats.norm(draws.mu_1, draws.sd_1)
-    assert list(p * positive.pdf(table.cutoff)) == approx(list((1 - p) * negative.pdf(table.cutoff)))
+    assert list(p * positive.pdf(table.cutoff)) == approx(
+        list((1 - p) * negative.pdf(table.cutoff))
+    )
     assert list(table.sensitivity) == approx(positive.sf(table.cutoff))
     assert list(mastiff_fit.cutoff(0.99).cutoff) == approx(negative.ppf(0.99))
-    assert list(mastiff_fit.mass(2, np.inf)) == approx(list(p * positive.sf(2) + (1 - p) * negative.sf(2)))
+    assert list(mastiff_fit.mass(2, np.inf)) == approx(
+        list(p * positive.sf(2) + (1 - p) * negative.sf(2))
+    )
 
 
 def test_circular_answers_per_draw(clock_fit):
@@ -82,12 +89,17 @@ def test_circular_answers_per_draw(clock_fit):
     for place in (0, 1500, 3999):
         row = clock_fit.draws.iloc[place]
         density = sum(
-            row[f"p_{j}"] * stats.vonmises(row[f"kappa_{j}"]).pdf((hours - row[f"mu_{j}"]) * np.pi / 12)
+            row[f"p_{j}"]
+            * stats.vonmises(row[f"kappa_{j}"]).pdf((hours - row[f"mu_{j}"]) * np.pi / 12)
             for j in (0, 1)
         ) * (np.pi / 12)
         assert level.iloc[place] == approx(density.mean() / density.max(), abs=1e-4)
-        assert night.iloc[place] == approx(density[(hours > 22) | (hours < 2)].sum() / 1000, abs=1e-6)
-        assert overlap.iloc[place] == approx(np.minimum(density, other.pdf(hours)).sum() / 1000, abs=1e-3)
+        assert night.iloc[place] == approx(
+            density[(hours > 22) | (hours < 2)].sum() / 1000, abs=1e-6
+        )
+        assert overlap.iloc[place] == approx(
+            np.minimum(density, other.pdf(hours)).sum() / 1000, abs=1e-3
+        )
     assert sm.overlap(clock_fit, clock_fit).to_numpy() == approx(1, abs=1e-3)
 
 
@@ -113,7 +125,9 @@ def test_predictions_follow_the_fit(mastiff_fit):
     new = mastiff_fit.predict(seed=1)
     assert new.group.value_counts().to_dict() == DATA.group.value_counts().to_dict()
     many = mastiff_fit.predict(50_000, seed=1)
-    assert (many.y > 2).mean() == approx(mastiff_fit.mass(2, None).mean(), abs=SIGMAS * 0.5 / 50_000**0.5)
+    assert (many.y > 2).mean() == approx(
+        mastiff_fit.mass(2, None).mean(), abs=SIGMAS * 0.5 / 50_000**0.5
+    )
     assert list(mastiff_fit.predict(draws=3).groupby("draw").size()) == [500] * 3
 
 
@@ -121,10 +135,14 @@ def test_mastiffs_helpers(mastiff_fit):
     draws = mastiff_fit.draws
     pd.testing.assert_series_equal(sm.posterior_means(mastiff_fit), draws.mean())
     pd.testing.assert_series_equal(sm.posterior_medians(mastiff_fit.to_arviz()), draws.median())
-    assert list(sm.posterior_means([mastiff_fit, draws + 1])["p"]) == approx(draws.p.mean() + np.arange(2))
+    assert list(sm.posterior_means([mastiff_fit, draws + 1])["p"]) == approx(
+        draws.p.mean() + np.arange(2)
+    )
     intervals = sm.posterior_intervals([mastiff_fit, mastiff_fit], prob=0.5)
     assert list(intervals.loc[(1, "p")]) == approx(list(draws.p.quantile([0.25, 0.75])))
-    assert sm.posterior_mass_in_range(mastiff_fit, "p", (-np.inf, draws.p.median())) == approx(0.5, abs=1e-3)
+    assert sm.posterior_mass_in_range(mastiff_fit, "p", (-np.inf, draws.p.median())) == approx(
+        0.5, abs=1e-3
+    )
 
 
 def test_arviz_reads_the_tree(mastiff_fit):
@@ -138,11 +156,17 @@ def test_compare_equals_arvizs_loo(mastiff_fit):
     fits = {"one": sm.estimate(y, "normal", seed=1), "groups": mastiff_fit}
     table = sm.compare(fits)
     assert list(table.index) == ["groups", "one"]
-    loos = {n: arviz_stats.loo(f.to_arviz(log_likelihood=True), pointwise=True) for n, f in fits.items()}
+    loos = {
+        n: arviz_stats.loo(f.to_arviz(log_likelihood=True), pointwise=True) for n, f in fits.items()
+    }
     for name, loo in loos.items():
-        assert list(table.loc[name, ["elpd", "se", "p"]]) == approx([loo.elpd, loo.se, loo.p], abs=0.02)
+        assert list(table.loc[name, ["elpd", "se", "p"]]) == approx(
+            [loo.elpd, loo.se, loo.p], abs=0.02
+        )
     gaps = loos["groups"].elpd_i.to_numpy() - loos["one"].elpd_i.to_numpy()[::-1]
-    assert list(table.loc["one", ["elpd_diff", "dse"]]) == approx([gaps.sum(), gaps.std() * 500**0.5], abs=0.02)
+    assert list(table.loc["one", ["elpd_diff", "dse"]]) == approx(
+        [gaps.sum(), gaps.std() * 500**0.5], abs=0.02
+    )
     with pytest.raises(ValueError, match="different data"):
         sm.compare(fits | {"fewer": sm.estimate(y[1:], "normal", seed=1)})
 
@@ -163,7 +187,9 @@ def test_compare_spans_families_and_the_plain_uniform(clock_fit):
 def test_compare_on_many_rows_is_akaikes_criterion():
     y = sm.simulate("lognormal", 200_000, seed=1, **CASES["lognormal"]).data.y
     table = sm.compare({"two": sm.estimate(y, "lognormal", k=2, seed=1)})
-    assert table.elpd["two"] == approx(sm.maximum_likelihood(y, "lognormal", k=2).log_likelihood - 5, abs=0.5)
+    assert table.elpd["two"] == approx(
+        sm.maximum_likelihood(y, "lognormal", k=2).log_likelihood - 5, abs=0.5
+    )
 
 
 def cautions(y, family="normal", **options):
@@ -186,7 +212,9 @@ def test_membership_that_turns_back_inside_the_data():
 
 
 def test_a_posterior_against_its_bound():
-    assert "sd_1 is pressed against its bound of 0.9" in cautions(default_quantiles(), k=2, priors={"sd": (0, 0.9)})
+    assert "sd_1 is pressed against its bound of 0.9" in cautions(
+        default_quantiles(), k=2, priors={"sd": (0, 0.9)}
+    )
 
 
 @pytest.mark.parametrize("family", CASES)

@@ -32,7 +32,9 @@ def test_single_estimates_match_r(name):
 
 
 def test_the_printed_von_mises_estimate():
-    assert list(sm.maximum_likelihood(ONE, "von_mises").params) == approx([0.8028, 13.8548], abs=5e-5)
+    assert list(sm.maximum_likelihood(ONE, "von_mises").params) == approx(
+        [0.8028, 13.8548], abs=5e-5
+    )
 
 
 @pytest.mark.parametrize("name", REFERENCE["circular_maxima"])
@@ -48,7 +50,9 @@ def test_posterior_density_matches_the_reference(name):
 
 
 def test_the_printed_wrapped_cauchy_posterior():
-    summary = sm.estimate(simulated("sim_wrappedcauchy").angle_rad, "wrapped_cauchy", seed=1).summary()
+    summary = sm.estimate(
+        simulated("sim_wrappedcauchy").angle_rad, "wrapped_cauchy", seed=1
+    ).summary()
     for source in REFERENCE["wrapped_cauchy_posterior"].values():
         expected = pd.DataFrame(source).T.set_axis(["mu", "rho"])
         error = np.hypot(mcse(summary), expected.get("mc_error", 0))
@@ -72,7 +76,9 @@ def test_the_printed_memberships(name, family, fixed, priors):
 @pytest.mark.parametrize("family", CIRCULAR)
 @pytest.mark.parametrize("angle", [np.pi - 0.8, 4.5, -0.8])
 def test_rotating_the_data_rotates_the_means_and_nothing_else(family, angle):
-    data = sm.simulate(family, 300, p=0.7, groups=list("abc"), sd_groups=0.3, seed=1, **CASES[family]).data
+    data = sm.simulate(
+        family, 300, p=0.7, groups=list("abc"), sd_groups=0.3, seed=1, **CASES[family]
+    ).data
 
     def draws(turn, seed):
         fit = sm.estimate(wrapped(data.y + turn), family, k=2, groups=data.group, seed=seed)
@@ -92,7 +98,9 @@ def test_data_on_the_seam():
     y = [170, 175, 178, -178, -175, -170]
     described = sm.describe(y, "degrees")
     assert described[["mean", "resultant_length"]].tolist() == approx([180, 0.99346], abs=1e-5)
-    assert list(sm.maximum_likelihood(y, "von_mises", units="degrees").params) == approx([180, 76.757], abs=1e-3)
+    assert list(sm.maximum_likelihood(y, "von_mises", units="degrees").params) == approx(
+        [180, 76.757], abs=1e-3
+    )
     row = sm.estimate(np.radians(y), "von_mises", seed=1).summary().loc["mu"]
     assert -np.pi <= row["mean"] < np.pi
     assert row["lower"] < np.sign(row["mean"]) * np.pi < row["upper"] < row["lower"] + 0.5
@@ -100,7 +108,9 @@ def test_data_on_the_seam():
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_component_on_the_seam_keeps_its_number(seed):
-    truth = sm.simulate("von_mises", 500, mu=[90, 180], kappa=10, p=[0.3, 0.7], units="degrees", seed=1)
+    truth = sm.simulate(
+        "von_mises", 500, mu=[90, 180], kappa=10, p=[0.3, 0.7], units="degrees", seed=1
+    )
     fit = sm.estimate(wrapped(truth.data.y, 360), "von_mises", k=2, units="degrees", seed=seed)
     assert fit.summary().r_hat.max() < 1.01
     assert_covers(fit, truth.params)
@@ -108,7 +118,9 @@ def test_a_component_on_the_seam_keeps_its_number(seed):
 
 def test_kappa_reaches_the_thousands():
     y = [89, 89.5, 90, 90.5, 91]
-    assert sm.maximum_likelihood(y, "von_mises", units="degrees").params["kappa"] == approx(6566, abs=1)
+    assert sm.maximum_likelihood(y, "von_mises", units="degrees").params["kappa"] == approx(
+        6566, abs=1
+    )
     kappa = sm.estimate(y, "von_mises", units="degrees", seed=1).summary().loc["kappa"]
     assert kappa["median"] > 1000
     assert kappa["upper"] > 6566
@@ -131,7 +143,9 @@ def test_the_rayleigh_test_has_its_nominal_size():
 def test_kappa_on_a_grid_has_the_exact_marginal():
     fit = sm.estimate(ONE, "von_mises", priors={"kappa": stats.randint(1, 41)}, seed=1)
     grid, length = np.arange(1, 41), abs(np.exp(1j * ONE.to_numpy()).sum())
-    log_marginal = np.log(special.i0e(grid * length) / special.i0e(grid) ** 100) + grid * (length - 100)
+    log_marginal = np.log(special.i0e(grid * length) / special.i0e(grid) ** 100) + grid * (
+        length - 100
+    )
     summary = fit.summary()
     assert set(fit.draws["kappa"]) <= set(grid)
     expected = grid @ special.softmax(log_marginal)
@@ -144,7 +158,9 @@ def test_a_known_kappa_gives_a_von_mises_posterior():
     vector = np.exp(1j * ONE.to_numpy()).sum()
     assert list(summary.index) == ["mu"]
     assert summary["mean"]["mu"] == approx(np.angle(vector), abs=SIGMAS * mcse(summary)["mu"])
-    assert summary["sd"]["mu"] == approx((kappa * abs(vector)) ** -0.5, abs=SIGMAS * sd_error(summary)["mu"])
+    assert summary["sd"]["mu"] == approx(
+        (kappa * abs(vector)) ** -0.5, abs=SIGMAS * sd_error(summary)["mu"]
+    )
 
 
 @pytest.mark.parametrize("family", CIRCULAR)
@@ -176,12 +192,18 @@ def test_an_arc_across_midnight_singles_out_its_component(clock_fit):
 
 
 def test_eight_components_with_equal_spread():
-    simulation = sm.simulate("von_mises", 1200, mu=np.arange(8) * 45 + 20, kappa=90, units="degrees", seed=1)
-    fit = sm.estimate(simulation.data.y, "von_mises", k=8, equal_spread=True, units="degrees", seed=1)
+    simulation = sm.simulate(
+        "von_mises", 1200, mu=np.arange(8) * 45 + 20, kappa=90, units="degrees", seed=1
+    )
+    fit = sm.estimate(
+        simulation.data.y, "von_mises", k=8, equal_spread=True, units="degrees", seed=1
+    )
     assert_covers(fit, {**simulation.params, "kappa": 90})
 
 
 def test_clock_times_print_as_clock_times(clock_fit):
-    row = next(line for line in str(clock_fit).splitlines() if line.startswith("mu_") and " 06:" in line)
+    row = next(
+        line for line in str(clock_fit).splitlines() if line.startswith("mu_") and " 06:" in line
+    )
     assert "min" in row
     assert "05:" in row

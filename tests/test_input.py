@@ -66,13 +66,17 @@ def test_masked_values_are_missing():
 
 def test_categories_keep_their_order_and_intervals_are_labels():
     ages = pd.cut(np.arange(50), [-1, 9, 99, 200])
-    assert list(sm.maximum_likelihood(Y, "normal", k=2, groups=ages).params.filter(like="p_1_").index) == [
+    assert list(
+        sm.maximum_likelihood(Y, "normal", k=2, groups=ages).params.filter(like="p_1_").index
+    ) == [
         "p_1_for_(-1, 9]",
         "p_1_for_(9, 99]",
     ]
 
 
-SYDNEY = pd.Series(pd.to_datetime(["2024-01-10 22:00", "2024-07-10 22:00"])).dt.tz_localize("Australia/Sydney")
+SYDNEY = pd.Series(pd.to_datetime(["2024-01-10 22:00", "2024-07-10 22:00"])).dt.tz_localize(
+    "Australia/Sydney"
+)
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,9 @@ def test_mastiff_posterior_matches_the_reference(mastiff_fit):
 
 
 def test_mastiff_prior_is_conditional_and_the_general_one_is_not(mastiff_fit):
-    table = pd.DataFrame([(n, *b) for n, b in MASTIFF_BOUNDS.items()], columns=["param", "lower", "upper"])
+    table = pd.DataFrame(
+        [(n, *b) for n, b in MASTIFF_BOUNDS.items()], columns=["param", "lower", "upper"]
+    )
     preset = sm.estimate_mixture_of_two_normals(
         DATA.y_unitless, table, DATA.group, sample_posterior_not_prior=False, seed=1
     )
@@ -70,7 +72,9 @@ def test_each_scipy_prior_gives_the_posterior_that_quadrature_does(prior):
     sd = np.linspace(0.01, 40, 400_000)
     weights = prior.pdf(sd) * stats.norm(0, sd[:, None]).pdf(y).prod(axis=1)
     summary = fit.summary()
-    assert summary["mean"]["sd"] == approx(np.average(sd, weights=weights), abs=SIGMAS * mcse(summary)["sd"])
+    assert summary["mean"]["sd"] == approx(
+        np.average(sd, weights=weights), abs=SIGMAS * mcse(summary)["sd"]
+    )
     assert stats.kstest(fit.sample_prior().draws["sd"], prior.cdf).pvalue > 1e-4
 
 
@@ -79,7 +83,9 @@ def test_a_mean_with_known_sd_has_the_conjugate_posterior():
     fit = sm.estimate(y, "normal", fixed={"sd": 2}, priors={"mu": stats.norm(-1, 1)}, seed=1)
     precision, summary = 1 + 3 / 4, fit.summary()
     assert list(fit.draws) == ["mu"]
-    assert summary["mean"]["mu"] == approx((y.sum() / 4 - 1) / precision, abs=SIGMAS * mcse(summary)["mu"])
+    assert summary["mean"]["mu"] == approx(
+        (y.sum() / 4 - 1) / precision, abs=SIGMAS * mcse(summary)["mu"]
+    )
     assert summary["sd"]["mu"] == approx(precision**-0.5, abs=SIGMAS * sd_error(summary)["mu"])
 
 
@@ -88,7 +94,11 @@ def test_a_mean_with_known_sd_has_the_conjugate_posterior():
     [
         (DATA.y_unitless, {}, REFERENCE["normal_maxima"]["sim_two_normals_groups"]["unequal_sd"]),
         (faithful.waiting, {}, REFERENCE["normal_maxima"]["old_faithful"]["unequal_sd"]),
-        (faithful.waiting, {"equal_spread": True}, REFERENCE["normal_maxima"]["old_faithful"]["equal_sd"]),
+        (
+            faithful.waiting,
+            {"equal_spread": True},
+            REFERENCE["normal_maxima"]["old_faithful"]["equal_sd"],
+        ),
     ],
 )
 def test_maximum_likelihood_matches_r(y, options, expected):

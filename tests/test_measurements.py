@@ -28,7 +28,10 @@ def test_censoring_on_both_sides_matches_scipy():
     y = np.clip(np.random.default_rng(1).normal(5, 2, 300), 4, 7.5)
     data = stats.CensoredData(y[(y > 4) & (y < 7.5)], left=y[y == 4], right=y[y == 7.5])
     text = pd.Series(y.astype(str)).replace({"4.0": "<= 4", "7.5": " > 7.5"})
-    for mle in (sm.maximum_likelihood(y, "normal", limits=(4, 7.5)), sm.maximum_likelihood(text, "normal")):
+    for mle in (
+        sm.maximum_likelihood(y, "normal", limits=(4, 7.5)),
+        sm.maximum_likelihood(text, "normal"),
+    ):
         assert list(mle.params) == approx(stats.norm.fit(data), abs=1e-3)
 
 
@@ -64,13 +67,22 @@ def test_zero_readings_need_a_limit():
 
 
 def test_sector_counts_give_the_interval_kappa():
-    table = {"y": [-22.5, 0, 22.5, 45], "counts": [33, 334, 33, 0], "family": "von_mises", "units": "degrees"}
-    assert sm.maximum_likelihood(**table, resolution=22.5).params["kappa"] == approx(50.46, abs=0.01)
+    table = {
+        "y": [-22.5, 0, 22.5, 45],
+        "counts": [33, 334, 33, 0],
+        "family": "von_mises",
+        "units": "degrees",
+    }
+    assert sm.maximum_likelihood(**table, resolution=22.5).params["kappa"] == approx(
+        50.46, abs=0.01
+    )
     assert sm.maximum_likelihood(**table, resolution=0).params["kappa"] == approx(40.06, abs=0.01)
     fit = sm.estimate(**table, seed=1)
     assert "rounded to the nearest 22.5 (inferred" in str(fit)
     assert_covers(fit, {"kappa": 50.46}, sds=0.5)
-    names = sm.maximum_likelihood(["nnw", " N", "North-northeast"], "von_mises", counts=[33, 334, 33])
+    names = sm.maximum_likelihood(
+        ["nnw", " N", "North-northeast"], "von_mises", counts=[33, 334, 33]
+    )
     assert names.params["kappa"] == approx(50.46, abs=0.01)
 
 
@@ -80,7 +92,9 @@ def test_rounded_values_match_a_direct_interval_fit(rounding):
     low = np.floor(exact) if rounding == "down" else np.round(exact) - 0.5
     y = low if rounding == "down" else low + 0.5
     best = optimize.minimize(
-        lambda t: -np.log(stats.norm(*t).cdf(low + 1) - stats.norm(*t).cdf(low)).sum(), [10, 1], method="Nelder-Mead"
+        lambda t: -np.log(stats.norm(*t).cdf(low + 1) - stats.norm(*t).cdf(low)).sum(),
+        [10, 1],
+        method="Nelder-Mead",
     )
     mle = sm.maximum_likelihood(y / 10, "normal", rounding=rounding)
     assert list(10 * mle.params) == approx(best.x, abs=1e-3)
@@ -96,7 +110,9 @@ def test_fine_rounding_is_not_inferred_and_stays_comparable():
 
 def test_rounded_and_censored_rows_tile_the_line():
     y = np.clip(np.round(stats.norm(3.2, 1.1).ppf((np.arange(5000) + 0.5) / 5000)), 2, 5)
-    assert list(sm.maximum_likelihood(y, "normal", limits=(2, 5)).params) == approx([3.2, 1.1], abs=0.003)
+    assert list(sm.maximum_likelihood(y, "normal", limits=(2, 5)).params) == approx(
+        [3.2, 1.1], abs=0.003
+    )
 
 
 def test_doubling_dilutions_are_rounded_on_the_ratio_scale():
@@ -118,7 +134,11 @@ def test_whole_hours_must_say_how_they_were_rounded():
 def test_ties_make_no_spikes(family):
     simulation = sm.simulate(family, 600, seed=1, **CASES[family])
     y = np.ceil(simulation.data.y * 4) / 4 - 0.125
-    y = y if family in ("normal", "lognormal") else np.round(simulation.data.y / np.pi * 12) * np.pi / 12
+    y = (
+        y
+        if family in ("normal", "lognormal")
+        else np.round(simulation.data.y / np.pi * 12) * np.pi / 12
+    )
     for resolution in (None, 0):
         mle = sm.maximum_likelihood(y, family, k=2, resolution=resolution)
         assert list(mle.params[2:4]) == approx(list(simulation.params[2:4]), rel=0.25)
@@ -140,7 +160,9 @@ def test_controls_inform_their_component_and_not_the_prevalence():
     assert fit.prevalence().mean() == approx(0.1, abs=0.02)
     assert fit.summary()["sd"]["mu_1"] == approx(410**-0.5, rel=0.1)
     assert (fit.membership()[1][100:] == 1).all()
-    assert sm.maximum_likelihood(y, "normal", k=2, known=known).params["p_1"] == approx(0.1, abs=0.01)
+    assert sm.maximum_likelihood(y, "normal", k=2, known=known).params["p_1"] == approx(
+        0.1, abs=0.01
+    )
     with pytest.raises(ValueError, match="contradicts the order"):
         sm.estimate(y, "normal", k=2, known=[1] * 5 + [None] * 95 + [0] * 400)
 

@@ -14,7 +14,9 @@ DEFAULT = {"mu": [0, 3], "sd": [0.5, 1]}
 
 
 def support_of(family):
-    return (-np.pi, np.pi) if family in CIRCULAR else (0, 2000) if family == "lognormal" else (-9, 15)
+    return (
+        (-np.pi, np.pi) if family in CIRCULAR else (0, 2000) if family == "lognormal" else (-9, 15)
+    )
 
 
 @pytest.mark.parametrize("family", CASES)
@@ -55,7 +57,9 @@ def test_known_circular_densities():
     assert sm.Mixture("von_mises", mu=3.13, kappa=200).logpdf(-3.13) == approx(1.67584, abs=1e-5)
     assert sm.Mixture("von_mises", mu=1, kappa=0).pdf(2) == approx(1 / (2 * np.pi))
     assert sm.Mixture("wrapped_cauchy", mu=1, rho=0).pdf(2) == approx(1 / (2 * np.pi))
-    assert sm.Mixture("wrapped_cauchy", mu=np.pi / 2, rho=0.7).pdf(0.1) == approx(0.060115, abs=1e-6)
+    assert sm.Mixture("wrapped_cauchy", mu=np.pi / 2, rho=0.7).pdf(0.1) == approx(
+        0.060115, abs=1e-6
+    )
     printed = REFERENCE["wrapped_cauchy_density"]
     mixture = sm.Mixture("wrapped_cauchy", mu=printed["mu_rad"], rho=printed["rho"])
     assert mixture.pdf(printed["x_rad"]) == approx(printed["printed"], abs=1e-7)
@@ -74,7 +78,11 @@ def test_densities_are_per_unit_of_y():
 
 def test_a_uniform_component_can_be_given_three_ways():
     expected = 0.8 * stats.vonmises(4).pdf(1) + 0.2 / (2 * np.pi)
-    for weights in ({"uniform": 0.2}, {"uniform": True, "p": [0.8, 0.2]}, {"uniform": True, "p": 0.8}):
+    for weights in (
+        {"uniform": 0.2},
+        {"uniform": True, "p": [0.8, 0.2]},
+        {"uniform": True, "p": 0.8},
+    ):
         mixture = sm.Mixture("von_mises", mu=0, kappa=4, **weights)
         assert mixture.pdf(1) == approx(expected)
     assert list(mixture.membership([1])) == [0, "uniform"]

@@ -15,22 +15,22 @@ from stanmix.inference.convergence import convergence_table
 from stanmix.model.spaces import Line
 
 
-def cluster(centre, count):
-    return centre + 0.3 * stats.norm.ppf((np.arange(count) + 0.5) / count)
-
-
 @pytest.mark.parametrize("family", ["normal", "von_mises"])
 def test_three_clusters_with_two_components_weigh_both_modes(family):
-    y = np.concatenate([cluster(-2, 60), cluster(0.01, 60), cluster(2, 60)]) / (1 + (family != "normal"))
-    y = 2.5 * y if family == "normal" else y
-    name, spread = ("sd", 1.5) if family == "normal" else ("kappa", 12.0)
+    cluster = 0.05 * stats.norm.ppf((np.arange(60) + 0.5) / 60)
+    y = np.concatenate([cluster - 1, cluster + 0.002, cluster + 1])
+    name, spread = ("sd", 0.3) if family == "normal" else ("kappa", 12.0)
     fixed = {name: spread, "p": 0.5}
-    fit = sm.estimate(y, family, k=2, fixed=fixed, priors={"mu": (-9, 9)} if name == "sd" else {}, seed=1)
+    fit = sm.estimate(
+        y, family, k=2, fixed=fixed, priors={"mu": (-9, 9)} if name == "sd" else {}, seed=1
+    )
     assert len(fit.diagnostics.mode_masses) == 2
 
     # Only the two means are free, so the posterior can be summed on a grid.
     grid = np.linspace(1.2 * y.min(), 1.2 * y.max(), 500)
-    component = stats.norm(grid[:, None], spread) if name == "sd" else stats.vonmises(spread, grid[:, None])
+    component = (
+        stats.norm(grid[:, None], spread) if name == "sd" else stats.vonmises(spread, grid[:, None])
+    )
     pdf = component.pdf(y)
     posterior = special.softmax([np.log(row + pdf).sum(axis=1) for row in pdf])
     at = np.quantile(y, [0.15, 0.4, 0.6, 0.85])
@@ -54,7 +54,9 @@ def hard_data():
     yield "censored and rounded", assay, "lognormal", {"limits": (0.7, 50), "resolution": 0.1}
 
 
-@pytest.mark.parametrize(("y", "family", "options"), [pytest.param(*c[1:], id=c[0]) for c in hard_data()])
+@pytest.mark.parametrize(
+    ("y", "family", "options"), [pytest.param(*c[1:], id=c[0]) for c in hard_data()]
+)
 def test_compressed_and_exact_posteriors_agree(y, family, options):
     compressed = sm.estimate(y, family, k=2, seed=1, **options)
     exact = sm.estimate(y, family, k=2, seed=2, compress=False, **options)
@@ -85,7 +87,9 @@ def test_gauss_nodes_keep_each_panels_first_seven_moments():
     rng = np.random.default_rng(1)
     x, count = np.sort(rng.gamma(2, size=103)), rng.integers(1, 5, 103).astype(float)
     zeros = np.zeros(103, int)
-    nodes, panel = gauss_nodes(Points(x, count, zeros, zeros, Line(), None), np.array([0, 3, 50]), 4)
+    nodes, panel = gauss_nodes(
+        Points(x, count, zeros, zeros, Line(), None), np.array([0, 3, 50]), 4
+    )
     assert list(np.bincount(panel)) == [3, 4, 4]
     for power in range(8):
         expected = np.add.reduceat(count * x**power, [0, 3, 50])
@@ -94,7 +98,10 @@ def test_gauss_nodes_keep_each_panels_first_seven_moments():
 
 def test_convergence_figures_are_arvizs():
     rng = np.random.default_rng(1)
-    draws = rng.normal(size=(4, 500)).cumsum(axis=1).round(1) * 0.1 + rng.gamma(2, size=(4, 500)).round()
+    draws = (
+        rng.normal(size=(4, 500)).cumsum(axis=1).round(1) * 0.1
+        + rng.gamma(2, size=(4, 500)).round()
+    )
     row = convergence_table({"x": draws.ravel()}, 4).loc["x"]
     assert row["ess_bulk"] == approx(array_stats.ess(draws, method="bulk"))
     assert row["ess_tail"] == approx(array_stats.ess(draws, method="tail", prob=(0.05, 0.95)))

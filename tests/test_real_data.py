@@ -16,7 +16,9 @@ import stanmix as sm
 
 def radians(real, name):
     if name == "icu_arrivals":
-        hours, minutes = real(name).arrival_time_hhmm.str.split(":", expand=True).astype(int).T.to_numpy()
+        hours, minutes = (
+            real(name).arrival_time_hhmm.str.split(":", expand=True).astype(int).T.to_numpy()
+        )
         return (hours + minutes / 60) * np.pi / 12
     if name == "kerinci_activity":
         return real(name).time_day_fraction * 2 * np.pi
@@ -56,7 +58,9 @@ def test_icu_posterior_density_has_all_its_modes(seed, real, real_reference):
 
 def test_parvovirus_prevalence_by_age(real, real_reference):
     data = real("sero_parvovirus_belgium")
-    expected = real_reference["computed_normal_mixtures"]["sero_parvovirus_belgium"]["free_weight_per_group"]
+    expected = real_reference["computed_normal_mixtures"]["sero_parvovirus_belgium"][
+        "free_weight_per_group"
+    ]
     y, by_age = np.log1p(data.antibody_u_ml), expected["upper_weight_by_group"]
     mle = sm.maximum_likelihood(y, "normal", k=2, groups=data.age_group_years)
     assert mle.log_likelihood == approx(expected["loglik"], abs=1e-4)
@@ -74,14 +78,18 @@ def test_haiti_measles_needs_and_uses_its_limit(real, real_reference):
         sm.estimate(y, "lognormal")
     mle = sm.maximum_likelihood(y, "lognormal", limits=(0.1, None))
     assert list(mle.params) == approx([-0.97858, 1.67331], abs=1e-5)
-    expected = real_reference["computed_normal_mixtures"]["sero_measles_haiti"]["one_censored_normal"]
+    expected = real_reference["computed_normal_mixtures"]["sero_measles_haiti"][
+        "one_censored_normal"
+    ]
     assert mle.log_likelihood == approx(expected["loglik"] - np.log(y[y > 0.1]).sum())
     assert_covers(sm.estimate(y, "lognormal", limits=(0.1, None), seed=1), mle.params, sds=0.5)
 
 
 def test_tiger_and_macaque_overlap(real):
     data = real("kerinci_activity").query("zone == 2 and species in ['tiger', 'macaque']")
-    fits = sm.estimate_many(data.time_hours, "von_mises", by=data.species, k=2, units="hours", seed=1)
+    fits = sm.estimate_many(
+        data.time_hours, "von_mises", by=data.species, k=2, units="hours", seed=1
+    )
     overlap = sm.summarise(sm.overlap(fits["tiger"], fits["macaque"])).iloc[0]
     assert 0.32 < overlap["mean"] < 0.53
     assert overlap["lower"] < 0.42 < overlap["upper"]

@@ -119,7 +119,9 @@ def test_stan_and_numpy_agree_in_value_and_gradient(family, options, tmp_path):
         ("wrapped_cauchy", {"mu": 0, "rho": 0}, [], {"k": 1}),
     ],
 )
-def test_extremes_keep_values_exact_and_gradients_finite(family, truth, outliers, options, tmp_path):
+def test_extremes_keep_values_exact_and_gradients_finite(
+    family, truth, outliers, options, tmp_path
+):
     y = np.append(sm.simulate(family, 200, seed=1, **truth).data.y, outliers)
     twins = Twins(family, options, y)
     z = 2 * np.random.default_rng(1).normal(size=(12, twins.size))

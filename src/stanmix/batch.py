@@ -1,6 +1,7 @@
 """Many fits at once, on any executor."""
 
 import hashlib
+import threading
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
@@ -10,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from stanmix.backend.sampler import available_cores
+from stanmix.backend.sampler import available_cores, stop_on
 from stanmix.data.rows import missing_notice, refuse_empty
 from stanmix.estimation import fit_problem
 from stanmix.inference.problem import pose
@@ -70,10 +71,11 @@ def run_all(
     with ExitStack() as stack:
         if executor is None:
             workers = available_cores() if cores is None else cores
+            workers, stop = arguments.whole_number(workers, "cores", 1, 10_000), threading.Event()
             # Threads suffice, since Stan runs in its own processes.
-            executor = stack.enter_context(
-                ThreadPoolExecutor(arguments.whole_number(workers, "cores", 1, 10_000))
-            )
+            executor = ThreadPoolExecutor(workers, initializer=stop_on, initargs=(stop,))
+            stack.enter_context(executor)
+            stack.callback(stop.set)
         elif not isinstance(executor, Executor):
             raise ValueError(
                 "`executor` must be a concurrent.futures.Executor; for Dask, pass "

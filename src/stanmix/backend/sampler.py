@@ -12,7 +12,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,11 @@ from stanmix.arrays import Floats
 
 STATISTICS = ("lp", "acceptance_rate", "step_size", "tree_depth", "n_steps", "diverging", "energy")
 _QUIET_SECONDS = 5.0
+_DISK_FULL = (
+    "Stan could not save its draws, so the disk is probably full. "
+    "Free some space in the temporary folder, or set TMPDIR to another."
+)
+_this_thread = threading.local()
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,11 @@ class Chain:
 
 def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def stop_on(event: threading.Event) -> None:
+    """Let `event` stop this thread's runs, since Ctrl-C reaches only the main thread."""
+    _this_thread.stop = event
 
 
 def write_json(path: Path, values: Mapping[str, Any]) -> None:
@@ -105,7 +115,14 @@ class _Run:
                         write_json(self.folder / files[id(chain.data)], chain.data)
                     write_json(self.folder / f"inits-{number}.json", chain.inits)
                     futures.append(pool.submit(self._one, number, files[id(chain.data)]))
-                return np.array([future.result() for future in futures])
+                stop = getattr(_this_thread, "stop", None)
+                while True:
+                    done, running = wait(futures, 0.1, FIRST_EXCEPTION)
+                    results = [future.result() for future in futures if future in done]
+                    if not running:
+                        return np.array(results)
+                    if stop and stop.is_set():
+                        raise RuntimeError("Sampling was stopped.")
             finally:
                 # After Ctrl-C or a failed chain, the others must not run on.
                 with self.lock:
@@ -141,15 +158,13 @@ class _Run:
         lines = (self.folder / output).read_text().splitlines(keepends=True)
         rows = [line for line in lines if line.endswith("\n") and not line.startswith("#")][1:]
         if len(rows) != self.draws:
-            # CmdStan doesn't notice when a write fails.
-            raise RuntimeError(
-                f"Stan saved only {len(rows)} of {self.draws} draws, so the disk is probably "
-                "full. Free some space in the temporary folder, or set TMPDIR to another."
-            )
+            raise RuntimeError(_DISK_FULL)
         return np.loadtxt(rows, delimiter=",", ndmin=2)
 
 
 def _explanation(code: int, last_line: str) -> str:
+    if "iostream error" in last_line:
+        return _DISK_FULL
     if code < 0:
         return (
             f"The Stan sampler crashed or was killed (signal {-code}). Check that the machine has "

@@ -92,7 +92,12 @@ class Coordinates:
         """(3K, S): raw = tie @ the S free values. Shared spreads repeat a row."""
         model, size = self.model, self.model.size
         contrasts = [model.weights_free and not self.free_groups] * (size - 1)
-        free = [*self.mean_rows[:, 2], *self.spread_rows[:, 2], *contrasts, self.sd_groups_row[0, 2]]
+        free = [
+            *self.mean_rows[:, 2],
+            *self.spread_rows[:, 2],
+            *contrasts,
+            self.sd_groups_row[0, 2],
+        ]
         tie = np.eye(3 * size)[:, np.flatnonzero(free)]
         if model.equal_spread:
             tie[size : size + model.k] = tie[size]

@@ -17,10 +17,11 @@ from stanmix.inference.runner import Runner, SamplerOptions, Start, reduced
 from stanmix.model.parameters import Params
 from stanmix.model.specification import Model
 
-_FIRST = Tuning(warmup=100, thin=1, adapt_delta=0.75, max_depth=8)
-_CAREFUL = Tuning(warmup=200, thin=2, adapt_delta=0.9, max_depth=8)
-_LONG = Tuning(warmup=300, thin=10, adapt_delta=0.9, max_depth=8)
-_TINY_STEPS = Tuning(warmup=300, thin=5, adapt_delta=0.99, max_depth=9)
+# Trees are kept shallow, since a flat direction round the circle never makes a U-turn.
+_FIRST = Tuning(warmup=100, thin=1, adapt_delta=0.75, max_depth=5)
+_CAREFUL = Tuning(warmup=200, thin=2, adapt_delta=0.9, max_depth=5)
+_LONG = Tuning(warmup=300, thin=10, adapt_delta=0.9, max_depth=6)
+_TINY_STEPS = Tuning(warmup=300, thin=4, adapt_delta=0.98, max_depth=6)
 _DIVERGING = STATISTICS.index("diverging")
 # A separate mode with less mass gives so few draws that its first run will do.
 _MINOR_MASS = 0.02
@@ -60,8 +61,7 @@ def sample_posterior(
     modes = [mode for mode, mass in zip(modes, masses(modes), strict=True) if mass > LEAST_MASS]
     runner = Runner(model, table, fine, options, rng)
     runner.fit_nodes(Params.join([mode.frame.scatter(16, 1.5, rng) for mode in modes]))
-    posterior = _explore(runner, modes)
-    return replace(posterior, nodes=len(runner.nodes), compression_error=runner.error)
+    return _explore(runner, modes)
 
 
 def _explore(runner: Runner, modes: list[Mode]) -> Posterior:
@@ -82,30 +82,45 @@ def _explore(runner: Runner, modes: list[Mode]) -> Posterior:
         if len(basins := _basins(visits, 0)) > 1:
             return _weigh_apart(runner, modes, basins, params, statistics)
 
-    reruns = 0
-    ladder = [_CAREFUL, _LONG, _TINY_STEPS]
+    tried, best = [_FIRST], None
     while True:
         params, switched = relabelling.aligned(model, params, modes[0].params)
         roaming = len(modes) > 1 or switched > 0.01
-        posterior = replace(_diagnosed(runner, params, statistics, roaming), reruns=reruns)
-        reachable = min(MIN_ESS, len(params) / 4)
-        mixed = not unsettled and not problems(posterior.convergence, 0, reachable)
-        if roaming and not mixed and _CAREFUL in ladder:
-            ladder.remove(_CAREFUL)
-        if _LONG not in ladder and not mixed and len(modes) > 1:
+        posterior = _diagnosed(runner, params, statistics, roaming)
+        best = min(posterior, best or posterior, key=_flaws)
+        mixed = not unsettled and not _flaws(posterior)[0]
+        if tried[-1] == _LONG and not mixed and len(modes) > 1:
             basins = _basins(_visits(runner, modes, params), 0.3)
             if len(basins) > 1:
                 return _weigh_apart(runner, modes, basins, params, statistics)
-        if not posterior.divergences:
-            ladder = [] if mixed else [tuning for tuning in ladder if tuning != _TINY_STEPS]
-        elif mixed and _CAREFUL not in ladder and _LONG in ladder:
-            ladder.remove(_LONG)
-        if not ladder:
-            return posterior
+        tuning = _next_tuning(tried, posterior, mixed, roaming)
+        if tuning is None:
+            return replace(best, reruns=len(tried) - 1)
+        tried.append(tuning)
         runner.fit_nodes(params[evenly(len(params), 64)])
         ends = [(chain + 1) * options.draws - 1 for chain in range(options.chains)]
-        params, statistics = runner.run(restarts(modes[0], params, ends, roaming), ladder.pop(0))
-        unsettled, reruns = False, reruns + 1
+        params, statistics = runner.run(restarts(modes[0], params, ends, roaming), tuning)
+        unsettled, best = False, None if unsettled else best
+
+
+def _flaws(posterior: Posterior) -> tuple[bool, bool, float]:
+    """Poor mixing, then divergences, then a low ESS: a key that puts the best run first."""
+    table = posterior.convergence
+    # No rerun can find 400 effective draws among very few.
+    poorly_mixed = bool(problems(table, 0, min(MIN_ESS, len(posterior.params) / 4)))
+    return poorly_mixed, posterior.divergences > 0 and not poorly_mixed, -table["ess_bulk"].min()
+
+
+def _next_tuning(tried: list[Tuning], last: Posterior, mixed: bool, roaming: bool) -> Tuning | None:
+    """The cheapest rerun that is likely to mend the last run, if it needs and has one."""
+    if mixed and not last.divergences:
+        return None
+    nearly = not roaming and last.convergence["ess_bulk"].min() > len(last.params) / 40
+    if tried == [_FIRST] and (mixed or nearly):
+        return _CAREFUL
+    if not mixed and _LONG not in tried:
+        return _LONG
+    return _TINY_STEPS if mixed and _TINY_STEPS not in tried else None
 
 
 def _diagnosed(runner: Runner, params: Params, statistics: Floats, roaming: bool) -> Posterior:
@@ -119,7 +134,10 @@ def _diagnosed(runner: Runner, params: Params, statistics: Floats, roaming: bool
         densities = model.ensemble(params, shares).logpdf(x)
         y = model.space.canonical(model.space.from_internal(x))
         columns |= {f"the density at {at:.6g}": d for at, d in zip(y, densities.T, strict=True)}
-    return Posterior(params, statistics, convergence_table(columns, len(statistics)))
+    table = convergence_table(columns, len(statistics))
+    return Posterior(
+        params, statistics, table, nodes=len(runner.nodes), compression_error=runner.error
+    )
 
 
 def _with_grid(model: Model, params: Params, points: Points, rng: np.random.Generator) -> Params:
@@ -199,4 +217,6 @@ def _weigh_apart(
         within.agg({"ess_bulk": "min", "ess_tail": "min", "r_hat": "max"}),
         reruns=1 + sum(one.reruns for one in diagnosed),
         mode_masses=tuple(sorted(map(float, shares), reverse=True)),
+        nodes=max(one.nodes for one in diagnosed),
+        compression_error=max(one.compression_error for one in diagnosed),
     )

@@ -22,6 +22,8 @@ MAX_COMPRESSION_ERROR = 0.05
 _PROBE_TOLERANCE = 0.02
 _ATTEMPTS = 4  # the last one uses the exact data
 _CHECK_CELLS = 40_000
+# A component is loosely held when its mean varies by this share of its width.
+_LOOSE = 0.3
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,25 @@ def reduced(table: Points, detail: int = 1) -> Points:
     return binned(table, detail * max(24, 512 // len(table.starts)))
 
 
+def _strays(model: Model, draws: Params, points: Points, rng: np.random.Generator) -> list[Params]:
+    """Probes in which a loosely held component has narrowed and moved elsewhere in the data.
+
+    A heavy node looks like a pile of ties to a narrow component, which would stick to it. Nodes
+    must therefore be fine wherever such a component can go, not only where it has been.
+    """
+    width = model.family.width(draws.spread)
+    drift = model.space.difference(draws.mu, draws.mu[:1]).std(axis=0) / np.median(width, axis=0)
+    if model.size < 2 or drift.max() < _LOOSE:
+        return []
+    loose, strays = drift.argmax(), draws[rng.integers(len(draws), size=32)]
+    if model.spreads[loose].free and not model.equal_spread:
+        narrow = max(width[:, loose].min() / 2, model.floor)
+        strays.weights[:, :, loose] *= narrow / model.family.width(strays.spread[:, [loose]])
+        strays.spread[:, loose] = model.family.spread_of_width(np.array(narrow))
+    strays.mu[:, loose] = rng.choice(points.x, 32, p=points.count / points.total)
+    return [strays]
+
+
 class Runner:
     """Holds the nodes, which improve as the runs show where the posterior lies."""
 
@@ -78,9 +99,10 @@ class Runner:
         self.probes: list[Params] = []
         self.failures = 0
 
-    def fit_nodes(self, probes: Params) -> None:
-        """Choose nodes that are exact at these parameters, and at all earlier ones."""
-        self.probes.append(probes)
+    def fit_nodes(self, typical: Params, suspect: Params | None = None) -> None:
+        """Choose nodes that are exact at these draws, and at all earlier ones."""
+        self.probes += [typical, *_strays(self.model, typical, self.fine, self.rng)]
+        self.probes += [suspect] if suspect else []
         self.nodes = self.table
         if self.options.compress and self.failures < _ATTEMPTS - 1:
             probe = partial(likelihood.pointwise, self.model.family, Params.join(self.probes))
@@ -102,7 +124,10 @@ class Runner:
                 return params, statistics
             self.failures += 1
             self.fine = reduced(self.table, 4**self.failures)
-            self.fit_nodes(spread[np.argsort(-np.abs(errors - np.median(errors)))[:32]])
+            by_error = np.argsort(np.abs(errors - np.median(errors)))
+            self.fit_nodes(
+                spread[by_error[: count // 2][:32]], spread[by_error[-count // 2 :][-16:]]
+            )
 
     def _sample(self, starts: Sequence[Start], tuning: sampler.Tuning) -> tuple[Params, Floats]:
         frames = {id(start.frame): start for start in starts}

@@ -189,7 +189,7 @@ def _components(family: Family, means: Floats, given: dict[str, Any]) -> tuple[F
     spreads = np.array(arguments.number_list(given.get(name, []), name))
     for spread in spreads:
         family.check_spread(spread, name)
-    if len(means) != len(spreads) and 1 not in (len(means), len(spreads)):
+    if len(means) != len(spreads) and min(len(means), len(spreads)) != 1:
         raise ValueError(
             f"`mu` has {len(means)} values and `{name}` has {len(spreads)}. "
             "Give one for each component."
