@@ -414,6 +414,23 @@ def test_the_other_layouts_draw_and_take_added_layers(assay, circle, headings):
         assert "Title" in drawn_text(plot + p9.ggtitle("Title"))
 
 
+def test_axis_titles_have_defaults_that_labs_replaces(line, assay, circle):
+    for plot, titles in (
+        (sm.plot_density(line, by_group=False), {"y", "Density"}),
+        (sm.plot_predictive(assay), {"y", "Density of ln y"}),
+        (sm.plot_membership(circle), {"Angle", "P(component 1 | y)"}),
+        (sm.plot_classification(assay), {"y", "Most probable component"}),
+    ):
+        assert titles <= set(drawn_text(plot))
+        assert {"Across", "Up"} <= set(drawn_text(plot + p9.labs(x="Across", y="Up")))
+
+
+def test_a_density_can_be_named_in_the_legend(circle):
+    texts = drawn_text(sm.plot_density(ONE, curves={"Mixture": ONE}, label="sd = 1"))
+    assert {"sd = 1", "Mixture"} <= set(texts)
+    assert len(curve(sm.plot_density(circle, label="Ants"), "Ants mean and 95% interval"))
+
+
 @pytest.mark.parametrize(
     "make",
     [

@@ -21,13 +21,18 @@ def density_title(space: Space) -> str:
     return "Density of ln y" if space.log else "Density"
 
 
-def value_axis(space: Space, small: bool = False) -> Any:
+def value_axis(space: Space, small: bool = False) -> list[Any]:
     """The horizontal axis, in the user's units, so that layers they add land rightly."""
+    # Axis titles are labels because a scale's name would override the user's `+ labs(...)`.
+    title = Dial(space).title if isinstance(space, Circle) else "y"
+    return [_value_scale(space, small), p9.labs(x=title)]
+
+
+def _value_scale(space: Space, small: bool) -> Any:
     if isinstance(space, Line) and space.log:
-        return p9.scale_x_log10(name="y", labels=number_labels, expand=(0.02, 0))
+        return p9.scale_x_log10(labels=number_labels, expand=(0.02, 0))
     if isinstance(space, Line):
         return p9.scale_x_continuous(
-            name="y",
             breaks=lambda limits: round_breaks(limits, 5 if small else 7),
             labels=number_labels,
             expand=(0.02, 0),
@@ -38,7 +43,6 @@ def value_axis(space: Space, small: bool = False) -> Any:
     turns = [(turn * space.period + values)[::stride] for turn in (-1, 0, 1)]
     before = [label.replace("π", "\N{MINUS SIGN}π") if label == "π" else label for label in labels]
     return p9.scale_x_continuous(
-        name=dial.title,
         breaks=list(np.concatenate(turns)),
         labels=before[::stride] + labels[::stride] * 2,
         expand=(0.05 if small else 0.02, 0),
@@ -68,12 +72,12 @@ class Flat:
 
     def axes(self, title: str, small: bool) -> list[Any]:
         heights = p9.scale_y_continuous(
-            name=title,
             breaks=lambda limits: round_breaks(limits, 5),
             labels=number_labels,
             expand=(0.01, 0, 0.04, 0),
         )
-        return [value_axis(self.space, small), heights, p9.expand_limits(y=[0, self.top])]
+        limits = p9.expand_limits(y=[0, self.top])
+        return [*value_axis(self.space, small), heights, p9.labs(y=title), limits]
 
 
 @dataclass(frozen=True)

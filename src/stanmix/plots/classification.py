@@ -84,8 +84,9 @@ def plot_classification(fit: Fit, true_components: Any = None) -> ggplot:
 def _flat_lanes(space: Space, lanes: list[str], title: str) -> list[Any]:
     names = [style.plain(name).removeprefix("Component ") for name in lanes]
     return [
-        value_axis(space),
-        p9.scale_y_continuous(name=title, breaks=list(range(len(lanes))), labels=names),
+        *value_axis(space),
+        p9.scale_y_continuous(breaks=list(range(len(lanes))), labels=names),
+        p9.labs(y=title),
         p9.expand_limits(y=[-0.4, len(lanes) - 0.6]),
         p9.theme(figure_size=(6, 1.6 + 0.8 * len(lanes))),
     ]

@@ -1,6 +1,7 @@
 """A mixture's density over its data."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,7 @@ def plot_density(
     groups: Any = None,
     by_group: bool = True,
     unrolled: bool = False,
+    label: str | None = None,
 ) -> ggplot:
     """The density over a histogram of the data, with a panel per group. Controls are left out.
 
@@ -44,8 +46,11 @@ def plot_density(
         groups: The labels of the groups to show; by default the 12 largest.
         by_group: False pools the groups in one panel.
         unrolled: Whether to lay a circle out along a straight axis.
+        label: The legend's name for the model, in place of "Posterior" or "Mixture".
     """
     scene = scene_of(model, data, groups, by_group)
+    if label is not None:
+        scene = replace(scene, name=str(label))
     ensemble, space = scene.ensemble.thinned(lines.BAND_DRAWS), scene.ensemble.space
     named = lines.read_curves(curves, scene)
     apart = component_colours(ensemble) if arguments.flag(components, "components") else {}
