@@ -13,28 +13,21 @@ functions {
   #include include/mixture.stanfunctions
 
   /**
-   * Log of the standard normal's mass between a and b, accurate far into either tail.
+   * Twice the standard normal's mass between sqrt(2) a and sqrt(2) b, times exp(log_factor).
    *
-   * @param a, b Bounds with a < b and a + b <= 0; reflect the interval to make it so
+   * @param a, b Bounds with a < b and a + b >= 0, where erfc keeps its precision
+   * @param factor exp(log_factor), which may overflow where the mass underflows
    */
-  real lower_tail_log_mass(real a, real b) {
-    if (b > -30) {
-      return log(0.5 * (erfc(-b / sqrt2()) - erfc(-a / sqrt2())));
+  real upper_tail_mass(real a, real b, data real factor, data real log_factor) {
+    real mass;
+    if (a < 20 && log_factor < 300) {
+      mass = factor * (erfc(a) - erfc(b));
+    } else {
+      // Stan's upper tail is log(0) beyond 8.25 sd, so reflect into the lower one.
+      mass = 2 * exp(log_factor + log_diff_exp(std_normal_lcdf(-sqrt2() * a | ),
+                                               std_normal_lcdf(-sqrt2() * b | )));
     }
-    return log_diff_exp(std_normal_lcdf(b | ), std_normal_lcdf(a | ));
-  }
-
-  /**
-   * Log of a normal's mass in an interval.
-   *
-   * @param low, high Bounds, of which one may be infinite
-   */
-  real normal_log_mass(data real low, data real high, real mu, real sigma) {
-    // An open end is closed where no mass is left, since infinities spoil the gradient.
-    real a = is_inf(low) ? fmin((high - mu) / sigma, 0) - 10 : (low - mu) / sigma;
-    real b = is_inf(high) ? fmax(a, 0) + 10 : (high - mu) / sigma;
-    // Stan's upper tail is log(0) beyond 8.25 sd, so work in the lower one.
-    return a + b > 0 ? lower_tail_log_mass(-b, -a) : lower_tail_log_mass(a, b);
+    return mass;
   }
 }
 data {
@@ -49,7 +42,7 @@ data {
   array[N] int<lower=1> group;
   matrix[N, K] log_factor;
   row_vector[K] controls;
-  int<lower=0, upper=N> M; // the last M nodes are intervals
+  int<lower=0, upper=N> M; // the last M nodes are intervals; an open end is far away
   vector[M] low;
   vector[M] high;
 
@@ -74,6 +67,7 @@ data {
 }
 transformed data {
   int exact = N - M;
+  matrix[N, K] factor = exp(log_factor);
   matrix[N, 2] design = append_col(y, rep_vector(1, N));
   matrix[N, K] exact_factor = append_row(block(log_factor, 1, 1, exact, K),
                                          rep_matrix(negative_infinity(), M, K));
@@ -116,9 +110,17 @@ model {
   if (M > 0) {
     matrix[N, K] masses = rep_matrix(0, N, K);
     for (k in 1 : K) {
-      for (m in 1 : M) {
-        masses[exact + m, k] = sigma[k] * exp(normal_log_mass(low[m], high[m], mu[k], sigma[k])
-                                              + log_factor[exact + m, k]);
+      // Each column is divided by its peak, and upper_tail_mass doubles.
+      real rescale = sigma[k] / 2;
+      for (n in exact + 1 : N) {
+        real a = low[n - exact] * coefficients[1, k] + coefficients[2, k];
+        real b = high[n - exact] * coefficients[1, k] + coefficients[2, k];
+        if (a + b < 0) {
+          real reflected = -a;
+          a = -b;
+          b = reflected;
+        }
+        masses[n, k] = rescale * upper_tail_mass(a, b, factor[n, k], log_factor[n, k]);
       }
     }
     shape += masses;

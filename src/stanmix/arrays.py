@@ -22,6 +22,13 @@ def chunks(length: int, cells_each: int) -> Iterator[slice]:
 
 def log_sum_exp(values: Floats, axis: int) -> Floats:
     """SciPy's logsumexp without its overhead, which would dominate the mode search."""
+    if values.shape[axis] == 2:
+        # The usual case needs only one exponential.
+        first, second = np.moveaxis(values, axis, 0)
+        larger = np.maximum(first, second)
+        gap = np.minimum(first, second) - np.maximum(larger, -1e300)
+        pair: Floats = larger + np.log(1 + np.exp(gap))
+        return pair
     top = np.maximum(values.max(axis=axis, keepdims=True), -1e300)
     shifted = values - top
     total: Floats = safe_log(np.exp(shifted, out=shifted).sum(axis=axis)) + top.squeeze(axis)

@@ -74,6 +74,8 @@ def run_all(
             workers, stop = arguments.whole_number(workers, "cores", 1, 10_000), threading.Event()
             # Threads suffice, since Stan runs in its own processes.
             executor = ThreadPoolExecutor(workers, initializer=stop_on, initargs=(stop,))
+            # Libraries that swap warning filters from threads may restore the wrong ones.
+            stack.enter_context(warnings.catch_warnings())
             stack.enter_context(executor)
             stack.callback(stop.set)
         elif not isinstance(executor, Executor):

@@ -1,4 +1,4 @@
-"""What the user sees on stderr during an install or a compile."""
+"""What the user sees on stderr during an install, a compile or a long run."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -6,7 +6,8 @@ from contextlib import contextmanager
 
 
 def announce(message: str) -> None:
-    print(f"stanmix: {message}", file=sys.stderr, flush=True)
+    # One write, so that lines from several threads stay whole.
+    print(f"stanmix: {message}\n", end="", file=sys.stderr, flush=True)
 
 
 @contextmanager

@@ -6,8 +6,8 @@ set-up, and leave its chains running when only Python is interrupted.
 
 import json
 import os
+import re
 import subprocess
-import sys
 import tempfile
 import threading
 import time
@@ -20,6 +20,7 @@ from typing import Any
 import numpy as np
 
 from stanmix.arrays import Floats
+from stanmix.backend.progress import announce
 
 STATISTICS = ("lp", "acceptance_rate", "step_size", "tree_depth", "n_steps", "diverging", "energy")
 _QUIET_SECONDS = 5.0
@@ -73,19 +74,19 @@ def sample(
 ) -> Floats:
     """(chains, draws, columns): the STATISTICS, then the parameters.
 
-    With `progress` None, Stan's progress shows once a run has proved long.
+    `progress` True shows Stan's own lines; None gives a brief one every few seconds.
     """
-    quiet = {True: 0, None: _QUIET_SECONDS, False: np.inf}[progress]
     iterations = draws * tuning.thin
     arguments = (
         f"random seed={seed} sample num_samples={iterations} num_warmup={tuning.warmup} "
         f"thin={tuning.thin} adapt delta={tuning.adapt_delta} algorithm=hmc metric=unit_e "
         f"engine=nuts max_depth={tuning.max_depth} stepsize=0.5 "
-        f"output refresh={max((iterations + tuning.warmup) // 5, 1)} sig_figs=9"
+        f"output refresh={max((iterations + tuning.warmup) // 10, 1)} sig_figs=9"
     ).split()
     try:
         with tempfile.TemporaryDirectory(prefix="stanmix-") as folder:
-            run = _Run(executable, arguments, Path(folder), draws, time.monotonic() + quiet)
+            report = _Progress(progress, len(chains), tuning)
+            run = _Run(executable, arguments, Path(folder), draws, report)
             return run.all(chains, cores)
     except OSError as error:
         raise RuntimeError(
@@ -94,12 +95,29 @@ def sample(
         ) from error
 
 
+class _Progress:
+    def __init__(self, wanted: bool | None, chains: int, tuning: Tuning) -> None:
+        self.wanted, self.percent = wanted, [0] * chains
+        self.activity = "sampling" if tuning.thin == 1 else "the first run was poor; sampling again"
+        self.due = time.monotonic() + _QUIET_SECONDS
+
+    def update(self, chain: int, line: str) -> None:
+        if self.wanted is False or not (found := re.match(r"Iteration.*\[ *(\d+)%", line)):
+            return
+        self.percent[chain - 1] = int(found[1])
+        if self.wanted:
+            announce(f"chain {chain}: {line.strip()}")
+        elif time.monotonic() >= self.due:
+            self.due = time.monotonic() + _QUIET_SECONDS
+            announce(f"{self.activity}, {np.mean(self.percent):.0f}% done.")
+
+
 class _Run:
     def __init__(
-        self, executable: Path, arguments: list[str], folder: Path, draws: int, speak_from: float
+        self, executable: Path, arguments: list[str], folder: Path, draws: int, progress: _Progress
     ) -> None:
         self.executable, self.arguments, self.folder = executable, arguments, folder
-        self.draws, self.speak_from = draws, speak_from
+        self.draws, self.progress = draws, progress
         self.processes: list[subprocess.Popen[str]] = []
         self.stopped = False
         self.lock = threading.Lock()
@@ -151,8 +169,7 @@ class _Run:
         with process:
             for line in process.stdout or ():
                 last = line.strip() or last
-                if line.startswith("Iteration") and time.monotonic() >= self.speak_from:
-                    sys.stderr.write(f"stanmix: chain {number}: {line}")
+                self.progress.update(number, line)
         if process.returncode:
             raise RuntimeError(_explanation(process.returncode, last))
         lines = (self.folder / output).read_text().splitlines(keepends=True)

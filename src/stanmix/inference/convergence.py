@@ -1,5 +1,6 @@
 """R-hat and effective sample sizes, through ArviZ."""
 
+import threading
 from collections.abc import Mapping
 from functools import lru_cache
 
@@ -11,6 +12,8 @@ from stanmix.arrays import Floats, run_starts
 MAX_R_HAT = 1.01
 MIN_ESS = 400
 COLUMNS = ["ess_bulk", "ess_tail", "r_hat"]
+# ArviZ swaps the warning filters as it works. Two threads at once would leave them all ignored.
+_ONE_AT_A_TIME = threading.Lock()
 
 
 @lru_cache(maxsize=4)
@@ -66,7 +69,8 @@ def convergence_table(columns: Mapping[str, Floats], chains: int) -> pd.DataFram
         if twin and np.allclose(twin[0] + values, 1, rtol=0, atol=1e-12):
             rows.append(twin[1])
         else:
-            rows.append(_measure(values.reshape(chains, -1)))
+            with _ONE_AT_A_TIME:
+                rows.append(_measure(values.reshape(chains, -1)))
             measured[round(values[0], 9)] = values, rows[-1]
     return pd.DataFrame(np.reshape(rows, (-1, 3)), index=list(columns), columns=COLUMNS)
 

@@ -160,7 +160,7 @@ class _Step:
         lowest = np.array(model.lowest)
         params = self.within_bounds(params)
         distance = space.squared_distance(points.x, params.mu[..., None])
-        for _ in range(times):
+        for done in range(times):
             rows = softmax(likelihood.log_joint(model.family, params, points), axis=1)
             rows *= points.count
             rows += 1e-100
@@ -178,5 +178,8 @@ class _Step:
             p = rows @ self.in_sample + 0.01
             p = np.maximum(p / p.sum(axis=1, keepdims=True) - lowest, 1e-9)
             p *= max(1 - lowest.sum(), 0) / p.sum(axis=1, keepdims=True)
+            change = np.abs(lowest + p - params.p).max()
             params = Params.ungrouped(mu, spread, lowest + p)
+            if done > 2 and change < 0.002 / np.sqrt(points.total):
+                break
         return params

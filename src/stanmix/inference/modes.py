@@ -10,11 +10,12 @@ from stanmix.data.compression import compress
 from stanmix.data.points import Points
 from stanmix.inference import em, likelihood
 from stanmix.inference.coordinates import Coordinates
-from stanmix.inference.newton import Gaussian, maximise
+from stanmix.inference.newton import Gaussian, Objective, maximise
 from stanmix.model.parameters import Params
 from stanmix.model.specification import Model
 
 LEAST_MASS = 0.001
+_RIDGE = 0.1  # caps the sd of a flat direction at about 3
 _CLIMB_DIRECTLY = 600  # points; more are compressed first
 
 
@@ -91,7 +92,7 @@ def _climb(model: Model, start: Params, points: Points, with_priors: bool) -> Mo
     shared, effects = (values[0] for values in coordinates.unconstrain(params))
     if model.groups and with_priors:
         effects = np.zeros_like(effects)
-    tolerance, ridge = (0.005, 0.1) if with_priors else (1e-11 + 1e-14 * points.total, 1e-9)
+    tolerance, ridge = (0.005, _RIDGE) if with_priors else (1e-11 + 1e-14 * points.total, 1e-9)
     probes, accuracy = _jittered(model, params, rng), max(0.02, 1e-6 * points.total)
     for _ in range(4):
         nodes = points
@@ -110,11 +111,26 @@ def _climb(model: Model, start: Params, points: Points, with_priors: bool) -> Mo
                 likelihood.total(family, params, points) - likelihood.total(family, params, nodes)
             )[0]
         score = optimum.value + error + with_priors * optimum.log_volume
-        mode = Mode(Frame(coordinates, optimum.gaussian), params, score)
+        gaussian = optimum.gaussian
+        if coordinates.sd_groups_row[0, 2]:
+            gaussian = _widened(objective, gaussian)
+        mode = Mode(Frame(coordinates, gaussian), params, score)
         if abs(error) < 5 * accuracy:
             break
         probes = Params.join([probes[:8], _jittered(model, params, rng)])
     return mode
+
+
+def _widened(objective: Objective, gaussian: Gaussian) -> Gaussian:
+    """Stretched along sd_groups, whose long tail towards 0 the curvature at the mode misses."""
+    direction = gaussian.scale[-1] / np.linalg.norm(gaussian.scale[-1])
+    steps = np.linspace(-15, 5, 21)
+    line = gaussian.at(steps[:, None] * direction, np.zeros((21, *gaussian.effect_centre.shape)))
+    chance = softmax(np.nan_to_num(objective(*line).sum(axis=1), nan=-np.inf), axis=0)
+    sd = np.sqrt(chance @ np.square(steps - chance @ steps))
+    # No further, or the steep side would need short steps.
+    stretch = np.eye(len(direction)) + (np.clip(sd, 1, 2) - 1) * np.outer(direction, direction)
+    return replace(gaussian, scale=gaussian.scale @ stretch, shear=gaussian.shear @ stretch)
 
 
 def _jittered(model: Model, params: Params, rng: np.random.Generator) -> Params:

@@ -11,15 +11,18 @@ from stanmix.data.compression import binned
 from stanmix.data.points import Points
 from stanmix.inference import em, likelihood, relabelling
 from stanmix.inference.convergence import COLUMNS, MIN_ESS, convergence_table, problems
-from stanmix.inference.modes import LEAST_MASS, Mode, find_modes, masses
+from stanmix.inference.modes import LEAST_MASS, Mode, find_modes, log_posterior, masses
 from stanmix.inference.repair import restarts
 from stanmix.inference.runner import Runner, SamplerOptions, Start, reduced
 from stanmix.model.parameters import Params
 from stanmix.model.specification import Model
 
 # Trees are kept shallow, since a flat direction round the circle never makes a U-turn.
-_FIRST = Tuning(warmup=100, thin=1, adapt_delta=0.75, max_depth=5)
-_CAREFUL = Tuning(warmup=200, thin=2, adapt_delta=0.9, max_depth=5)
+_FIRST = Tuning(warmup=100, thin=1, adapt_delta=0.85, max_depth=5)
+# Three long steps cross a small normal posterior as well as seven short ones do.
+_BRISK = replace(_FIRST, adapt_delta=0.63)
+_BRISK_PARAMETERS = 6
+_CAREFUL = Tuning(warmup=200, thin=2, adapt_delta=0.93, max_depth=5)
 _LONG = Tuning(warmup=300, thin=10, adapt_delta=0.9, max_depth=6)
 _TINY_STEPS = Tuning(warmup=300, thin=4, adapt_delta=0.98, max_depth=6)
 _DIVERGING = STATISTICS.index("diverging")
@@ -72,7 +75,7 @@ def _explore(runner: Runner, modes: list[Mode]) -> Posterior:
         Start(mode.frame, *mode.frame.gaussian.standard_normal(1, runner.rng), mode.params)
         for mode in (modes[j] for j in origins)
     ]
-    params, statistics = runner.run(starts, _FIRST)
+    params, statistics = runner.run(starts, _BRISK if _is_simple(runner, modes) else _FIRST)
     unsettled = len(origins) > options.chains
     if len(modes) > 1:
         visits = _visits(runner, modes, params)
@@ -101,6 +104,17 @@ def _explore(runner: Runner, modes: list[Mode]) -> Posterior:
         ends = [(chain + 1) * options.draws - 1 for chain in range(options.chains)]
         params, statistics = runner.run(restarts(modes[0], params, ends, roaming), tuning)
         unsettled, best = False, None if unsettled else best
+
+
+def _is_simple(runner: Runner, modes: list[Mode]) -> bool:
+    """Whether the posterior is small, and close to its Laplace approximation out to 3 sd."""
+    frame, size = modes[0].frame, len(modes[0].frame.gaussian.centre)
+    if len(modes) > 1 or runner.model.groups or size > _BRISK_PARAMETERS:
+        return False
+    z = 3 * np.vstack([np.zeros(size), np.eye(size), -np.eye(size)])
+    at = frame.gaussian.at(z, np.zeros((len(z), *frame.gaussian.effect_centre.shape)))
+    heights = log_posterior(frame.coordinates, runner.nodes, True, *at)[:, 0]
+    return bool(np.abs(heights[0] - heights[1:] - 4.5).max() < 1.5)
 
 
 def _flaws(posterior: Posterior) -> tuple[bool, bool, float]:

@@ -1,12 +1,13 @@
 """One run of Stan on nodes, repeated until the nodes prove exact enough."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from stanmix.arrays import Floats, evenly
+from stanmix.arrays import Floats, chunks, evenly
 from stanmix.backend import sampler
 from stanmix.backend.programs import executable
 from stanmix.data.compression import binned, compress
@@ -115,11 +116,14 @@ class Runner:
             if self.nodes is self.table:
                 self.error = 0.0
                 return params, statistics
-            count = int(np.clip(_CHECK_CELLS // len(self.table), 16, 400))
+            count = int(np.clip(_CHECK_CELLS // len(self.fine), 32, 400))
             spread = params[evenly(len(params), count)]
-            total = partial(likelihood.total, self.model.family, spread)
-            errors = total(self.nodes) - total(self.table)
+            errors = self._errors(spread, self.fine)
             self.error = float(errors.std())
+            if self.fine is not self.table:
+                # The bins are far finer than the nodes, so a few draws will do to check them too.
+                few = spread[evenly(len(spread), 8)]
+                self.error = max(self.error, float(self._errors(few, self.table).std()))
             if self.error < MAX_COMPRESSION_ERROR:
                 return params, statistics
             self.failures += 1
@@ -128,6 +132,15 @@ class Runner:
             self.fit_nodes(
                 spread[by_error[: count // 2][:32]], spread[by_error[-count // 2 :][-16:]]
             )
+
+    def _errors(self, draws: Params, reference: Points) -> Floats:
+        total = partial(likelihood.total, self.model.family, draws)
+        pieces = [reference[rows] for rows in chunks(len(reference), 2)]
+        if len(pieces) == 1:
+            return total(self.nodes) - total(reference)
+        with ThreadPoolExecutor(self.options.cores) as pool:
+            errors: Floats = total(self.nodes) - sum(pool.map(total, pieces))
+        return errors
 
     def _sample(self, starts: Sequence[Start], tuning: sampler.Tuning) -> tuple[Params, Floats]:
         frames = {id(start.frame): start for start in starts}

@@ -54,7 +54,7 @@ def compare(fits: Mapping[Any, Fit]) -> pd.DataFrame:
         rows[name] = {
             "elpd": elpd @ counts,
             "se": _standard_error(elpd, counts),
-            "p": (fitted - elpd) @ counts,
+            "p": max((fitted - elpd) @ counts, 0.0),
             "warning": bool(pareto_k.max() > _GOOD_PARETO_K),
         }
     order = sorted(rows, key=lambda name: -rows[name]["elpd"])

@@ -57,6 +57,7 @@ class Fit:
 
     @property
     def problems(self) -> list[str]:
+        """Those of `diagnostics`, without the cost of working out its cautions."""
         posterior = self.posterior
         sampled = posterior.nodes > 0
         return convergence.problems(posterior.convergence, posterior.divergences) if sampled else []

@@ -8,7 +8,8 @@ import pandas as pd
 
 from stanmix.data.observations import Observations
 from stanmix.model.parameters import component_names
-from stanmix.model.spaces import Circle, Line, clock_text
+from stanmix.model.priors import Prior
+from stanmix.model.spaces import TURN, Circle, Line, clock_text
 from stanmix.model.specification import Model
 
 if TYPE_CHECKING:
@@ -23,15 +24,16 @@ def report(fit: "Fit") -> str:
     if model.groups:
         lines.append(
             f"{len(model.groups)} groups, which change the weights only. "
-            "p is the median group's; prevalence() is overall."
+            "A plain weight is the median group's;"
         )
+        lines.append("prevalence() gives the overall share.")
     lines += ["", "Priors", *(f"  {line}" for line in _priors(model)), ""]
     lines += [_table(fit.summary(), model), ""] if len(fit.draws.columns) else []
     sampling = f"{fit.chains} chains of {len(fit.draws) // fit.chains:,} draws"
     if diagnostics.nodes:
         sampling += (
-            f" on {diagnostics.nodes:,} nodes (compression error "
-            f"{diagnostics.compression_error:.2g}); {diagnostics.divergences} divergences"
+            f", {diagnostics.divergences} divergent. Sampled on {diagnostics.nodes:,} weighted "
+            f"points (log-likelihood error {diagnostics.compression_error:.2g})"
         )
     lines.append(sampling + ".")
     if len(diagnostics.mode_masses) > 1:
@@ -70,6 +72,9 @@ def _data_notes(observations: Observations) -> list[str]:
 
 def _priors(model: Model) -> list[str]:
     described = {name: str(prior) for name, prior in model.named_priors().items()}
+    for name, prior in zip(described, model.means[: model.k], strict=False):
+        if model.space.circular and prior == Prior("uniform", 0, TURN):
+            described[name] = "uniform on the circle"
     if model.conditional:
         described["mu_1"] += ", given that it is above mu_0"
     if model.grid:
@@ -87,8 +92,10 @@ def _priors(model: Model) -> list[str]:
     if isinstance(model.space, Line) and model.k > 1:
         lines.append("The means are kept in increasing order.")
     if model.size > 1 and any(prior.free for prior in model.spreads):
-        scale = "" if model.space.circular else " (as an sd)"
-        lines.append(f"Widths have a floor of {model.floor * model.space.scale:.3g}{scale}.")
+        unit = model.space.name if isinstance(model.space, Circle) else "custom"
+        floor = f"{model.floor * model.space.scale:.3g}" + f" {unit}" * (unit != "custom")
+        floor = floor.replace("compass", "degrees")
+        lines.append(f"No component may be narrower than {floor}, so that ties make no spikes.")
     return lines
 
 
@@ -104,7 +111,13 @@ def _weight_prior(model: Model) -> tuple[str, str]:
 def _table(summary: pd.DataFrame, model: Model) -> str:
     clock = isinstance(model.space, Circle) and model.space.name == "hours"
     rows = {}
-    for name, row in summary.head(_MOST_ROWS).iterrows():
+    # Of two weights in a group, the first is only what the second leaves.
+    shown = (
+        summary[~summary.index.str.startswith("p_0_for_")]
+        if model.k == model.size == 2
+        else summary
+    )
+    for name, row in shown.head(_MOST_ROWS).iterrows():
         # Two digits of the sd, and the same decimal places across the row.
         places = 1 - int(np.floor(np.log10(row["sd"]))) if row["sd"] > 0 else 3
         values = row[["mean", "sd", "median", "lower", "upper"]]
@@ -114,7 +127,7 @@ def _table(summary: pd.DataFrame, model: Model) -> str:
             cells[1] = f"{60 * row['sd']:.2g} min" if row["sd"] < 1.5 else f"{row['sd']:.2g} h"
         rows[name] = [*cells, f"{row.ess_bulk:.0f}", f"{row.ess_tail:.0f}", f"{row.r_hat:.3f}"]
     text: str = pd.DataFrame.from_dict(rows, orient="index", columns=summary.columns).to_string()
-    hidden = len(summary) - len(rows)
+    hidden = len(shown) - len(rows)
     return text + (f"\n... and {hidden:,} more rows in summary()." if hidden else "")
 
 

@@ -49,4 +49,6 @@ class Normal(Family):
         return Prior("lognorm", 0, np.inf, (1.5,), scale=1 / k)
 
     def stan_data(self, nodes: StanNodes) -> dict[str, Any]:
-        return {"M": len(nodes.low), "low": nodes.low, "high": nodes.high}
+        # An open end is closed beyond the reach of any prior, since infinity spoils the gradient.
+        low, high = np.clip([nodes.low, nodes.high], -1e12, 1e12)
+        return {"M": len(low), "low": low, "high": high}

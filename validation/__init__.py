@@ -1,0 +1,1 @@
+"""Slow checks of the models, run by make."""
