@@ -7,13 +7,17 @@ PYTEST_ARGS ?= -n 2
 BIN := $(VENV)/bin
 VIGNETTES := $(basename $(notdir $(wildcard vignettes/*.py)))
 
-.PHONY: demo test lint vignettes $(addprefix vignette-,$(VIGNETTES)) calibrate bench programs clean
+.PHONY: demo test test-packaging lint vignettes $(addprefix vignette-,$(VIGNETTES)) calibrate bench programs clean
 
 demo: $(VENV)/.core
 	$(BIN)/python examples/demo.py build/demo
 
 test: $(VENV)/.test programs
 	$(BIN)/pytest $(PYTEST_ARGS)
+
+# Run first on an empty cache, this shows that an installed wheel sets Stan up by itself.
+test-packaging: $(VENV)/.test
+	$(BIN)/pytest tests/test_packaging.py
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .

@@ -131,6 +131,7 @@ def test_no_preferred_direction_is_said():
     described = sm.describe(y, "degrees")
     assert np.isnan(described["mean"])
     assert described["rayleigh_p"] == approx(1)
+    assert "no preferred direction" in str(sm.maximum_likelihood(y, "von_mises", units="degrees"))
     assert "no preferred direction" in str(sm.estimate(y, "von_mises", units="degrees", seed=1))
 
 

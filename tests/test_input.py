@@ -13,7 +13,7 @@ from support import default_quantiles
 import stanmix as sm
 from stanmix.backend import sampler
 
-Y = default_quantiles(30, 20).round(6)
+Y = default_quantiles(30, 20)
 GROUPS = ["a", "b"] * 25
 
 
@@ -123,6 +123,8 @@ def test_compass_bearings():
         ({"y": ["1,5", "2,25"]}, r"decimal comma.*2 rows.*decimal=','"),
         ({"y": ["1", "high"]}, r"not a number.*row 1: 'high'"),
         ({"y": [True, False]}, "not a number"),
+        ({"y": [*Y, Y.sum(), None]}, r"sum of all the rows above.*row 50"),
+        ({"groups": ["\uff41.", *GROUPS[1:]]}, "only by case"),
         ({"y": ["<1", "<2"]}, "Every value.*censored"),
         ({"y": np.ones((4, 2))}, "one column"),
         ({"y": pd.DataFrame({"y": Y})}, "one column"),
@@ -159,6 +161,7 @@ def test_compass_bearings():
         ({"counts": [0.5] * 50}, "fractional"),
         ({"counts": [0] * 50}, "empty"),
         ({"known": [2] * 50}, "not a component"),
+        ({"known": Y > 1}, "Every row is a control"),
         ({"known": ["positive"] * 50}, "component numbers"),
         ({"resolution": -1}, "`resolution` must"),
         ({"rounding": "up"}, "`rounding` must"),

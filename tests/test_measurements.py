@@ -101,6 +101,14 @@ def test_rounded_values_match_a_direct_interval_fit(rounding):
     assert mle.log_likelihood == approx(-best.fun + 500 * np.log(10), abs=1e-4)
 
 
+def test_a_wrapped_cauchy_far_narrower_than_its_sectors():
+    truth = sm.Mixture("wrapped_cauchy", mu=5, rho=0.98, units="compass")
+    sectors = np.arange(0, 360, 45)
+    counts = [round(1e6 * truth.mass(centre - 22.5, centre + 22.5)) for centre in sectors]
+    mle = sm.maximum_likelihood(sectors, "wrapped_cauchy", counts=counts, units="compass")
+    assert list(mle.params) == approx([5, 0.98], rel=1e-3)
+
+
 def test_fine_rounding_is_not_inferred_and_stays_comparable():
     y = QUANTILES.round(2)
     assert "rounded" not in str(sm.estimate(y, "normal", k=2, seed=1))

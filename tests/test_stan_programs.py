@@ -191,3 +191,16 @@ def test_unconstraining_inverts_constraining(family, options):
     raw = twins.mode.frame.coordinates.unconstrain(twins.mode.frame.params(*z))
     for back, original in zip(twins.gaussian.whiten(*raw), z, strict=True):
         np.testing.assert_allclose(back, original, atol=1e-6)
+
+
+def test_a_cmdstanpy_fit_can_be_summarised_and_plotted(tmp_path):
+    import cmdstanpy
+
+    twins = Twins("normal", {"k": 1})
+    write_json(tmp_path / "data.json", stan_data(twins.mode.frame, twins.table, twins.mode.params))
+    model = cmdstanpy.CmdStanModel(exe_file=executable("normal"))
+    fit = model.sample(tmp_path / "data.json", seed=1, output_dir=tmp_path, show_progress=False)
+    assert list(sm.posterior_means(fit)) == pytest.approx(fit.stan_variable("z").mean(axis=0))
+    assert list(sm.summarise(fit).index) == ["z[1]", "z[2]"]
+    for plot in (sm.plot_posterior(fit), sm.plot_trace(fit)):
+        assert len(plot.draw().axes) == 2

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from stanmix.backend.sampler import available_cores, stop_on
-from stanmix.data.rows import missing_notice, refuse_empty
+from stanmix.data.rows import missing_notice, refuse_empty, sector_width
 from stanmix.estimation import fit_problem
 from stanmix.inference.problem import pose
 from stanmix.inference.runner import SamplerOptions
@@ -120,8 +120,10 @@ def estimate_many(
     present = ~np.isnan(readings.values)
     refuse_empty(present)
     if request.family.circular:
-        # One label's values alone could pass for radians.
+        # One label's values alone could pass for radians, or for coarser compass points.
         data["units"] = circle_of(data.get("units"), readings.values, readings.kind, "y")
+        if readings.kind == "compass" and data.get("resolution") is None:
+            data["resolution"] = sector_width(readings.values)
     codes, labels = read_labels(beside(by, "by", column), "by", present)
     per_row = {n: beside(data[n], n, column) for n in _ROW_ARGUMENTS if data.get(n) is not None}
     entropy = int(arguments.generator(seed).integers(2**63))

@@ -87,6 +87,7 @@ def read_rows(
     column = as_series(y, "y")
     readings = read(column, "y")
     space = space_of(family, units, readings.values, readings.kind, "y")
+    _refuse_total(column, readings.values)
     if isinstance(space, Circle):
         _check_angles(column, readings, space)
     values, side = _censored(readings, limits)
@@ -114,10 +115,24 @@ def read_rows(
         y_kept = np.where((codes < 0) & (control < 0), np.nan, rows.y)
         rows = replace(rows, y=y_kept, source=np.maximum(codes, 0), groups=labels)
     rows = replace(rows, source=np.where(control < 0, rows.source, -1 - control))
-    return rows, space, _sector(values) if readings.kind == "compass" else 0.0
+    return rows, space, sector_width(values) if readings.kind == "compass" else 0.0
 
 
-def _sector(bearings: Floats) -> float:
+def _refuse_total(column: pd.Series, values: Floats) -> None:
+    """A spreadsheet's row of totals would pass for one enormous reading."""
+    present = ~np.isnan(values)
+    if np.count_nonzero(present) < 10:
+        return
+    last = len(values) - 1 - present[::-1].argmax()
+    others = values[:last]
+    is_sum = np.isclose(values[last], np.nansum(others), rtol=1e-5, atol=0)
+    if is_sum and abs(values[last]) > 3 * np.nanmax(np.abs(others)):
+        remedy = "Drop that row of totals; or, if it is a true reading, move it up."
+        is_last = np.arange(len(values)) == last
+        refuse_rows(column, is_last, "y", "is the sum of all the rows above", remedy)
+
+
+def sector_width(bearings: Floats) -> float:
     """The width of the finest kind of compass point in use."""
     return next(width for width in (90, 45, 22.5) if not np.nansum(bearings % width))
 

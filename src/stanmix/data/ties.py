@@ -78,11 +78,11 @@ def width_floor(x: Floats, counts: Floats, cell: float) -> float:
     are narrow and far apart.
     """
     if len(x) < 2:
-        return cell / 10
+        return 0.0
     real = _real_gaps(x)
     close, wide = np.quantile(real[:: len(real) // 100_000 + 1], [0.1, 0.9], method="lower")
     if cell:
-        return max(cell / 10, _GAP_TO_WIDTH * float(close - cell))
+        return _GAP_TO_WIDTH * float(close - cell)
     # Ties in a sparse stretch would still pay for a spike, so cap what any can gain at 4 nats.
     tied = np.flatnonzero(counts > 1)
     gaps = np.concatenate([[np.inf], np.diff(x), [np.inf]])

@@ -50,8 +50,12 @@ def pose(
         components=component_names(request.k, request.uniform),
     )
     space = standardised(space, rows)
-    if groups is not None and not rows.groups:
-        raise ValueError("Every row is a control, so `groups` has nothing to describe. Drop it.")
+    needs_sample = groups is not None or (request.size > 1 and "p" not in request.fixed)
+    if needs_sample and not (rows.usable & (rows.source >= 0)).any():
+        raise ValueError(
+            "Every row is a control, so nothing informs the weights. Leave `known` missing for "
+            "the rows whose component is unknown, or fix `p` and drop any `groups`."
+        )
     ties = Ties.of(rows)
     if not space.circular and limits is None and resolution is None:
         open_sides = [side for side in (-1, 1) if not (rows.side == side).any()]
@@ -75,11 +79,11 @@ def _model(request: Request, observations: Observations, ties: Ties) -> Model:
         low, high = table.intervals
         cell = float((high - low)[table.side == 0].min())
         cell = cell if np.isfinite(cell) else 1.0
-    floor = cell / 10
+    floor = cell * request.family.finest_share
     if request.size > 1:
         x = space.to_internal(ties.values)
         order = np.argsort(x, kind="stable") if space.circular else slice(None)
-        floor = width_floor(x[order], ties.counts[order], cell)
+        floor = max(floor, width_floor(x[order], ties.counts[order], cell))
     controls = table[table.source < 0]
     controlled = sorted(int(-1 - source) for source in np.unique(controls.source))
     if not space.circular:

@@ -1,5 +1,6 @@
 """Group labels."""
 
+import unicodedata
 from numbers import Integral, Real
 from typing import Any
 
@@ -49,13 +50,20 @@ def read_labels(column: pd.Series, name: str, needed: Mask) -> tuple[Ints, tuple
     return renumbered[codes], tuple(labels.values())
 
 
+def _skeleton(label: Label) -> str:
+    """What is left without case, spaces, invisible characters, encoding or a final full stop."""
+    text = unicodedata.normalize("NFKC", str(label)).casefold()
+    return "".join(c for c in text if c.isprintable() and not c.isspace()).rstrip(".")
+
+
 def _refuse_lookalikes(column: pd.Series, name: str, codes: Ints, labels: dict[int, Label]) -> None:
     seen: dict[str, int] = {}
     for code, label in labels.items():
-        twin = seen.setdefault("".join(str(label).casefold().split()), code)
+        twin = seen.setdefault(_skeleton(label), code)
         if twin != code:
             rare, usual = sorted((codes == code, codes == twin), key=np.count_nonzero)
-            problem = f"differs from {str(column[usual].iloc[0])!r} only by case, spaces or type"
+            spelling = str(column[usual].iloc[0])
+            problem = f"differs from {spelling!r} only by case, spaces or how it is typed"
             remedy = f"Spell each label one way: try {name}.astype(str).str.strip().str.lower()."
             refuse_rows(column, rare, name, problem, remedy)
 

@@ -99,8 +99,10 @@ def _numbers(text: pd.Series) -> tuple[Floats, Floats]:
     sign = text.str[:1]
     side = sign.isin([">", "≥"]).to_numpy(float) - sign.isin(["<", "≤"]).to_numpy(float)
     bare = text.str.replace(r"^[<>≤≥]=?\s*|\s*°$", "", regex=True)
-    numbers = pd.to_numeric(bare.str.replace("\N{MINUS SIGN}", "-"), errors="coerce")
-    return numbers.to_numpy(float, na_value=np.nan), side
+    bare = bare.str.replace("\N{MINUS SIGN}", "-")
+    # pandas says which are numbers, but only Python's float reads their last digit exactly.
+    numbers = bare.where(pd.to_numeric(bare, errors="coerce").notna()).astype(float)
+    return numbers.to_numpy(), side
 
 
 def _bearings(text: pd.Series) -> pd.Series:

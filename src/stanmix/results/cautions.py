@@ -25,7 +25,9 @@ def cautions(model: Model, ensemble: Ensemble, observations: Observations) -> li
     if len(sample):
         sample = sample.pooled()
         found += [_poor_shape(some, sample), _not_monotone(some, sample)]
-        found.append(_no_direction(model, ensemble, sample))
+        free = [prior.free for prior in model.means]
+        located = (np.abs(resultant(ensemble.params.mu[:, free])) > 0.97).any()
+        found += [] if located else [no_direction(model, sample)]
     return [caution for caution in (*found, *_against_bounds(model, ensemble)) if caution]
 
 
@@ -108,18 +110,16 @@ def _not_monotone(ensemble: Ensemble, sample: Points) -> str:
     )
 
 
-def _no_direction(model: Model, ensemble: Ensemble, sample: Points) -> str:
+def no_direction(model: Model, sample: Points) -> str:
     """Rayleigh's test, extended to as many harmonics as there are components."""
     from scipy.special import chdtrc
 
-    free = [j for j in range(model.k) if model.means[j].free]
-    if not model.space.circular or not free:
+    if not model.space.circular or not any(prior.free for prior in model.means):
         return ""
     points = binned(sample, 256)
     harmonics = np.exp(1j * np.arange(1, model.k + 1)[:, None] * points.x) @ points.count
     statistic = 2 * np.square(np.abs(harmonics)).sum() / points.total
-    located = np.abs(resultant(ensemble.params.mu[:, free])).max() > 0.97
-    if chdtrc(2 * model.k, statistic) < 0.05 or located:
+    if chdtrc(2 * model.k, statistic) < 0.05:
         return ""
     return (
         "There is no preferred direction: the data could be uniform, so a mean is arbitrary. "
@@ -143,7 +143,8 @@ def _against_bounds(model: Model, ensemble: Ensemble) -> list[str]:
             draws = lower + (draws - lower) % period
         for bound in {lower, upper} - set(natural):
             # Draws crowd a bound if it cuts the posterior off near its peak.
-            if np.mean(np.abs(draws - bound) < draws.std() / 4) > 0.05:
+            near = min(draws.std() / 4, bound if natural else np.inf)
+            if np.mean(np.abs(draws - bound) < near) > 0.05:
                 shown = "p" if model.mastiff_names and name == "p_1" else name
                 found.append(
                     f"The posterior of {shown} is pressed against its bound of {bound:.4g}, so the "

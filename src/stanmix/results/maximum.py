@@ -11,6 +11,7 @@ from stanmix.inference.problem import Problem
 from stanmix.inference.runner import reduced
 from stanmix.model.mixture import Mixture
 from stanmix.model.spaces import wrap
+from stanmix.results.cautions import no_direction
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,9 +21,12 @@ class MaximumLikelihood:
     params: pd.Series
     log_likelihood: float
     mixture: Mixture
+    cautions: list[str]
 
     def __repr__(self) -> str:
-        return f"Maximum log-likelihood {self.log_likelihood:.10g}\n{self.params.to_string()}"
+        lines = [f"Maximum log-likelihood {self.log_likelihood:.10g}"]
+        lines += [self.params.to_string()] if len(self.params) else []
+        return "\n".join(lines + [f"Caution: {caution}" for caution in self.cautions])
 
 
 def maximise(problem: Problem) -> MaximumLikelihood:
@@ -37,7 +41,8 @@ def maximise(problem: Problem) -> MaximumLikelihood:
     if not proper:
         raise ValueError(
             "At every maximum of the likelihood a component collapses onto one value. "
-            "Use a smaller `k`, `equal_spread=True`, or `estimate`, whose priors prevent it."
+            "Look for a lone outlier, or use "
+            "a smaller `k`, `equal_spread=True`, or `estimate`, whose priors prevent it."
         )
     params = proper[0].params
     if model.space.circular:
@@ -52,4 +57,5 @@ def maximise(problem: Problem) -> MaximumLikelihood:
         pd.Series({name: values[0] for name, values in columns.items()}, dtype=float).dropna(),
         float(likelihood.total(model.family, params, table)[0] + table.log_units() @ table.count),
         Mixture.of(ensemble),
+        [caution] if (caution := no_direction(model, table)) else [],
     )

@@ -86,7 +86,7 @@ def difference(a: Any, b: Any, units: Any = None) -> Any:
     """The angle from `b` to `a`, the short way round, with no seam among its draws."""
     gap = a - b
     values = np.atleast_1d(np.asarray(gap, float))
-    circle = circle_of(units, np.append(np.ravel(a), np.ravel(b)) / 2, "number", "difference")
+    circle = circle_of(units, np.append(np.ravel(a), np.ravel(b)), "number", "difference")
     unwrapped = circle.report_means(values / circle.scale)
     unwrapped -= circle.period * np.floor(unwrapped.mean(axis=0) / circle.period + 0.5)
     return gap + (unwrapped - values).reshape(np.shape(gap))

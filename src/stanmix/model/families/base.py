@@ -31,6 +31,8 @@ class Family(ABC):
     spread_range: ClassVar[tuple[float, float]]
     # The narrowest width, and the widest, at which the arithmetic stays accurate.
     width_range: ClassVar[tuple[float, float]]
+    # A component narrower than this share of a rounding step puts no row in the next interval.
+    finest_share: ClassVar[float] = 0.1
     sums_grid: ClassVar[bool] = False  # whether its program can sum over a grid of spreads
 
     def check_spread(self, spread: float, name: str) -> None:
