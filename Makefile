@@ -1,7 +1,7 @@
 # Every target builds what it needs. PYTHON picks the interpreter, and VENV where it is set up.
 PYTHON ?= python3
 VENV ?= .venv
-BENCH_PYTHON ?= python3.12
+BENCH_PYTHON ?= $(or $(shell tools/newer-python),false)
 BENCH_VENV ?= .venv-bench
 PYTEST_ARGS ?= -n 2
 BIN := $(VENV)/bin

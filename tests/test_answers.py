@@ -117,6 +117,8 @@ def test_peaks_have_intervals_and_probabilities(clock_fit):
 
 def test_difference_takes_the_short_way_round():
     assert sm.difference(1, 23, "hours") == approx(2)
+    assert sm.difference("N", "NE") == approx(-45)
+    assert sm.difference(23.5, "01:00") == approx(-1.5)
     opposite = sm.difference(pd.Series([179.0, 181.0, 178.0]), 0, "degrees")
     assert list(opposite) == approx([179, 181, 178])
 
@@ -182,6 +184,13 @@ def test_compare_spans_families_and_the_plain_uniform(clock_fit):
     )
     assert list(table.index) == ["right", "cauchy", "uniform"]
     assert table.elpd["uniform"] == approx(-400 * np.log(24))
+
+
+def test_compare_refuses_censoring_at_different_edges():
+    y = default_quantiles().round(1)
+    fits = {r: sm.estimate(y, "normal", limits=(0, None), resolution=r, seed=1) for r in (0, 0.1)}
+    with pytest.raises(ValueError, match="same `resolution`"):
+        sm.compare(fits)
 
 
 def test_compare_on_many_rows_is_akaikes_criterion():

@@ -106,6 +106,13 @@ def test_calibration_catches_a_model_that_ignores_its_data(monkeypatch):
     assert table.uniformity_p["log_likelihood"] < 1e-10
 
 
+def test_a_discrete_parameter_is_ranked_even_when_its_draws_all_agree():
+    priors = {"kappa": stats.randint(1, 4)}
+    result = sm.calibrate("von_mises", 60, priors=priors, datasets=20, seed=1, progress=False)
+    assert "largest kappa" in result.ranks
+    assert_calibrated(result)
+
+
 def test_calibration_needs_explicit_priors_on_the_line():
     with pytest.raises(ValueError, match="needs a prior for sd"):
         sm.calibrate("normal", priors={"mu": (-1, 1)})

@@ -40,6 +40,13 @@ def test_three_clusters_with_two_components_weigh_both_modes(family):
     assert (np.abs(fit.density(at)["mean"] - mean) / sd).max() < 0.15
 
 
+def test_mirror_image_modes_share_the_mass_equally_however_many_the_rows():
+    cluster = 0.5 * stats.norm.ppf((np.arange(100_000) + 0.5) / 100_000)
+    fit = sm.estimate(np.concatenate([cluster - 5, cluster, cluster + 5]), "normal", k=2, seed=1)
+    assert fit.diagnostics.mode_masses == approx((0.5, 0.5), abs=0.02)
+    assert fit.diagnostics.ok
+
+
 def hard_data():
     rng = np.random.default_rng(1)
     outliers = np.concatenate([rng.normal(0, 1, 1500), rng.normal(0, 300, 12)])
@@ -106,6 +113,15 @@ def test_convergence_figures_are_arvizs():
     assert row["ess_bulk"] == approx(array_stats.ess(draws, method="bulk"))
     assert row["ess_tail"] == approx(array_stats.ess(draws, method="tail", prob=(0.05, 0.95)))
     assert row["r_hat"] == approx(array_stats.rhat(draws))
+
+
+@pytest.mark.parametrize("draws", [1, 5])
+def test_too_few_draws_to_judge(draws):
+    y = np.concatenate([centre + np.linspace(-9, 9, 30) for centre in (0, 120, 240)])
+    with pytest.warns(sm.ConvergenceWarning, match="too few draws"):
+        fit = sm.estimate(y, "von_mises", k=2, units="degrees", chains=1, draws=draws, seed=1)
+    assert len(fit.draws) == draws
+    assert "Problem:" in str(fit)
 
 
 def test_a_problem_that_remains_is_warned_of_and_printed():

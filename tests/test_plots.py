@@ -476,7 +476,7 @@ ONE = sm.Mixture("normal", mu=0, sd=1)
         (lambda fit: sm.plot_density(fit, bins=1e3), "`bins`"),
         (lambda fit: sm.plot_density(fit, groups=["Z"]), "`groups`.*'Z'"),
         (lambda fit: sm.plot_density(fit, curves=ONE), "`curves` must be a dict"),
-        (lambda fit: sm.plot_density(fit, curves={"a": fit}), "must be a Mixture"),
+        (lambda fit: sm.plot_density(fit, curves={"a": 1}), "must be a Mixture"),
         (lambda fit: sm.plot_density(ONE, curves={"Mixture": ONE}), "Rename"),
         (
             lambda fit: sm.plot_density(fit, curves={"a": sm.Mixture("lognormal", mu=0, sd=1)}),
@@ -497,3 +497,14 @@ ONE = sm.Mixture("normal", mu=0, sd=1)
 def test_bad_input_is_refused(line, make, message):
     with pytest.raises(ValueError, match=message):
         make(line)
+
+
+def test_another_fit_is_drawn_as_its_mean_curve(clock_fit):
+    plot = sm.plot_density(
+        sm.Mixture("von_mises", mu="12:00", kappa=1), curves={"other": clock_fit}, unrolled=True
+    )
+    lines = plot.draw().axes[0]
+    drawn = [path.vertices for group in lines.collections for path in group.get_paths()]
+    drawn += [line.get_xydata() for line in lines.lines]
+    errors = [np.abs(clock_fit.density(xy[:, 0])["mean"] - xy[:, 1]).max() for xy in drawn]
+    assert min(errors) < 1e-3

@@ -85,6 +85,17 @@ def test_haiti_measles_needs_and_uses_its_limit(real, real_reference):
     assert_covers(sm.estimate(y, "lognormal", limits=(0.1, None), seed=1), mle.params, sds=0.5)
 
 
+def test_haiti_non_responders_below_the_limit(real, real_reference):
+    y, options = real("sero_measles_haiti").antibody_iu, {"k": 2, "limits": (0.1, None)}
+    maxima = real_reference["computed_normal_mixtures"]["sero_measles_haiti"]
+    expected = maxima["point_mass_below_limit_plus_censored_normal"]
+    assert "beyond a detection limit" in str(sm.maximum_likelihood(y, "lognormal", **options))
+    fit = sm.estimate(y, "lognormal", fixed={"mu_0": -10, "sd_0": 1}, seed=1, **options)
+    truth = {"mu_1": expected["mu"], "sd_1": expected["sd"], "p_1": expected["normal_weight"]}
+    assert_covers(fit, truth, sds=0.5)
+    assert "beyond a detection limit" not in str(fit)
+
+
 def test_tiger_and_macaque_overlap(real):
     data = real("kerinci_activity").query("zone == 2 and species in ['tiger', 'macaque']")
     fits = sm.estimate_many(

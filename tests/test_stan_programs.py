@@ -28,6 +28,8 @@ def variants(family):
     common = {
         "one": {"k": 1},
         "two": {},
+        "counts": {"counts": 1 + GROUPS},
+        "counts in groups": {"counts": 1 + np.arange(ROWS) % 4, "groups": GROUPS},
         "groups": {"groups": GROUPS},
         "three in groups": {"k": 3, "groups": GROUPS, "priors": {"p": stats.dirichlet([1, 2, 3])}},
         "equal spread": {"equal_spread": True, "priors": {spread: shaped, "p": (0.1, 0.8)}},
@@ -70,7 +72,7 @@ class Twins:
         )
         problem = pose(y, request, **options)
         self.model, self.table = problem.model, problem.observations.table
-        self.mode = find_modes(self.model, self.table)[0]
+        self.mode = find_modes(self.model, self.table, self.table)[0]
         self.gaussian = self.mode.frame.gaussian
         self.size = self.gaussian.centre.size + self.gaussian.effect_centre.size
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -30,6 +30,12 @@ if TYPE_CHECKING:
 # With 199 draws there are 200 ranks, and the middle 190 are exactly a 95% interval.
 RANKS = 200
 _BINS = 10
+
+
+class _Ranked(NamedTuple):
+    ranks: dict[str, int]
+    varied: set[str]  # the other quantities are constant, and may be so by the model
+    converged: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,8 +124,10 @@ def calibrate(
     failures = {j: error for j, error in outcomes.items() if isinstance(error, BaseException)}
     if not done:
         raise failures[0]
-    ranks = pd.DataFrame.from_dict({j: ranks for j, (ranks, _) in done.items()}, orient="index")
-    return Calibration(ranks, pd.Series({j: ok for j, (_, ok) in done.items()}), failures)
+    ranks = pd.DataFrame.from_dict({j: one.ranks for j, one in done.items()}, orient="index")
+    varied = set().union(*(one.varied for one in done.values()))
+    converged = pd.Series({j: one.converged for j, one in done.items()})
+    return Calibration(ranks[[name for name in ranks if name in varied]], converged, failures)
 
 
 def _generating_model(request: Request, units: Any, groups: tuple[Label, ...]) -> Model:
@@ -145,7 +153,7 @@ def _rank_one(
     data: dict[str, Any],
     options: SamplerOptions,
     seed: list[int],
-) -> tuple[dict[str, int], bool]:
+) -> _Ranked:
     rng = np.random.default_rng(seed)
     groups = max(len(model.groups), 1)
     truth = model.ensemble(model.sample_prior(1, rng), np.full(groups, 1 / groups))
@@ -168,12 +176,14 @@ def _rank_one(
     both = replace(
         fit.ensemble, params=Params.join([truth.on_scale_of(fit.model.space).params, draws])
     )
-    ranks = {}
+    ranks: dict[str, int] = {}
+    varied: set[str] = set()
     for name, values in _quantities(fit, both).items():
-        if np.ptp(values) > 1e-12 * np.abs(values).max():
-            ties = np.count_nonzero(values[1:] == values[0])
-            ranks[name] = int(np.count_nonzero(values[1:] < values[0]) + rng.integers(ties + 1))
-    return ranks, not fit.problems
+        tied = np.isclose(values[1:], values[0], rtol=1e-13, atol=0)
+        below = np.count_nonzero((values[1:] < values[0]) & ~tied)
+        ranks[name] = int(below + rng.integers(tied.sum() + 1))
+        varied |= set() if tied.all() else {name}
+    return _Ranked(ranks, varied, not fit.problems)
 
 
 def _quantities(fit: Fit, ensemble: Ensemble) -> dict[str, Floats]:

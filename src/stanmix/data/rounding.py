@@ -44,7 +44,9 @@ class Rounding:
 
     def __str__(self) -> str:
         step = f"a factor of {np.exp(self.step):.4g}" if self.ratio else f"{self.step:.4g}"
-        how = f"down in steps of {step}" if self.down else f"to the nearest {step}"
+        how = (
+            f"down in steps of {step}" if self.down else f"to the nearest {step.removeprefix('a ')}"
+        )
         source = " (inferred; resolution=0 treats values as exact)" if self.inferred else ""
         return f"rounded {how}{source}"
 
@@ -82,6 +84,12 @@ def read_rounding(
             float(np.gcd.reduce(hours)) if ties.many else 1.0, down, inferred=True
         ), False
     found = _lattice(ties, space, down) if ties.many or rounding else None
+    if found and found.ratio and rounding is None:
+        raise ValueError(
+            f"`y` holds titres, in steps of a factor of {np.exp(found.step):.3g}, which can be "
+            'read two ways. Pass rounding="down" if each is the last dilution that reacted, as is '
+            'usual, or rounding="nearest". For exact values, pass resolution=0.'
+        )
     if rounding and not found:
         raise ValueError(
             "`rounding` was given, but the values of `y` lie on no regular lattice. "

@@ -17,6 +17,7 @@ from stanmix.parsing.readings import Readings, read, read_plain
 
 Limits = tuple[float, float]
 NO_LIMITS = (-np.inf, np.inf)
+MISSING_CODES = (99, 888, 990, 999, 9999, 99999)
 _MAX_COUNT = 1e9
 
 
@@ -145,14 +146,16 @@ def _check_angles(column: pd.Series, readings: Readings, circle: Circle) -> None
     far = np.abs(values) > 2 * circle.period
     if not far.any():
         return
-    if (
-        codes := far & np.isin(np.abs(values), [99, 888, 990, 999, 9999, 99999])
-    ).sum() == far.sum():
+    codes = far & np.isin(np.abs(values), MISSING_CODES)
+    if codes.sum() == far.sum():
         remedy = "Set those to missing, or wrap them if they are real."
         refuse_rows(column, codes, "y", "looks like a code for a missing value", remedy)
-    if circle.name == "hours" and np.nanmax(values) <= 2400 and not (values % 100 >= 60).any():
-        remedy = 'Write them as clock times such as "22:30", or as hours from 0 to 24.'
-        refuse_rows(column, far, "y", "looks like hours and minutes run together", remedy)
+    if circle.name == "hours" and np.nanmax(values) - np.nanmin(values) > 2 * circle.period:
+        remedy = (
+            'Write hours and minutes as "22:30", not 2230. Check `units`, or pass '
+            "units=Circle(period=24) if these are hours elapsed."
+        )
+        refuse_rows(column, far, "y", "is no hour of the day", remedy)
 
 
 def _censored(readings: Readings, limits: Limits) -> tuple[Floats, Ints]:
@@ -186,8 +189,11 @@ def _read_known(column: pd.Series, components: list[int | str]) -> Ints:
         column = text.where(column.notna())
     try:
         numbers = read_plain(column, "known")
-    except ValueError as error:
-        raise ValueError(f"{error} `known` holds component numbers: {components}.") from None
+    except ValueError:
+        raise ValueError(
+            f"`known` holds component numbers, one of {components} for each control; got "
+            f"{list(column.dropna().unique()[:3])}. Map the labels to those numbers."
+        ) from None
     if (bad := ~np.isnan(numbers) & ~np.isin(numbers, range(len(components)))).any():
         remedy = f"Give one of {components} for a control, and leave the other rows missing."
         refuse_rows(column, bad, "known", "is not a component", remedy)

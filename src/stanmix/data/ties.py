@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from stanmix.arrays import Floats
-from stanmix.data.rows import Rows
+from stanmix.data.rows import MISSING_CODES, Rows
 from stanmix.model.spaces import Circle, Space
 
 # A normal of this sd has a peak of 1 / gap: no higher than an interval of that width can score.
@@ -30,13 +30,21 @@ class Ties:
 
 
 def refuse_pile_up(ties: Ties, total: float, sides: list[int]) -> None:
-    """Refuse readings heaped at an extreme, on the sides that have no stated limit."""
+    """Refuse a heap or a missing-value code at an extreme that has no stated limit."""
     for side in sides if len(ties.values) > 1 else []:
-        counts = ties.counts[::-side]
+        values, counts = ties.values[::-side], ties.counts[::-side]
+        rest = values[1:]
+        stray = len(rest) >= 10 and abs(values[0] - rest[0]) > 5 * np.ptp(rest)
+        if stray and abs(values[0]) in MISSING_CODES:
+            raise ValueError(
+                f"`y` holds {values[0]:g} in {counts[0]:,.0f} rows, far from all the others, which "
+                "looks like a code for a missing value. Set those to missing, or pass "
+                "limits=(None, None) if they are true readings."
+            )
         # The opposite extreme may be a pile too, and must not hide this one.
         others = counts[1:-1] if len(counts) > 2 else counts[1:]
         if counts[0] >= max(5, 0.02 * total, 3 * others.max()):
-            value = f"{ties.values[::-side][0]:.12g}"
+            value = f"{values[0]:.12g}"
             end, limits = (
                 ("minimum", f"({value}, None)") if side < 0 else ("maximum", f"(None, {value})")
             )

@@ -44,9 +44,9 @@ def _measure(draws: Floats) -> tuple[float, float, float]:
     from arviz_stats.base import array_stats
 
     half = draws.shape[1] // 2
-    halves = np.vstack([draws[:, :half], draws[:, -half:]])
     if half < 4 or not np.isfinite(draws).all():
         return np.nan, np.nan, np.nan
+    halves = np.vstack([draws[:, :half], draws[:, -half:]])
     bulk, ordered = _rank_normalised(halves)
     if ordered[0] == ordered[-1]:
         return draws.size, draws.size, 1.0

@@ -62,8 +62,11 @@ def log_posterior(
     return terms
 
 
-def find_modes(model: Model, points: Points, with_priors: bool = True) -> list[Mode]:
-    """Distinct modes, best first. Without priors they are maxima of the likelihood."""
+def find_modes(model: Model, table: Points, points: Points, with_priors: bool = True) -> list[Mode]:
+    """Distinct modes, best first. Without priors they are maxima of the likelihood.
+
+    The search runs on `points`, a stand-in for the exact `table`.
+    """
     with np.errstate(all="ignore"):
         starts = em.candidates(model, points, keep_collapsed=with_priors)
         climbs = (_climb(model, starts[[j]], points, with_priors) for j in range(len(starts)))
@@ -77,8 +80,13 @@ def find_modes(model: Model, points: Points, with_priors: bool = True) -> list[M
             return modes
         found = Params.join([mode.params for mode in modes])
         signatures = em.signature(model, found, em.sketch(points, model.size))
-    scores = np.array([mode.score for mode in modes])
-    return [modes[j] for j in em.distinct(signatures, scores, 1.0, len(modes))]
+        scores = np.array([mode.score for mode in modes])
+        if points is not table:
+            # With many rows, a tiny error per row could change which mode holds the mass.
+            total = partial(likelihood.total, model.family, found)
+            scores += total(table) - total(points)
+    chosen = em.distinct(signatures, scores, 1.0, len(modes))
+    return [replace(modes[j], score=scores[j]) for j in chosen]
 
 
 def masses(modes: list[Mode]) -> Floats:

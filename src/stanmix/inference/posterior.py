@@ -56,7 +56,7 @@ def sample_posterior(
     model: Model, table: Points, options: SamplerOptions, rng: np.random.Generator
 ) -> Posterior:
     fine = reduced(table)
-    modes = find_modes(model, fine)
+    modes = find_modes(model, table, fine)
     gaussian = modes[0].frame.gaussian
     if not gaussian.centre.size and not gaussian.effect_centre.size:
         params = modes[0].params[np.zeros(options.chains * options.draws, np.intp)]

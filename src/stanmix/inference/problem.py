@@ -109,4 +109,8 @@ def _is_coarse(lattice: Rounding, model: Model, observations: Observations, ties
     sd = model.family.sd(best.spread[0, : model.k]) * space.scale
     if isinstance(space, Line) and space.log and not lattice.ratio:
         sd = sd * np.maximum(space.from_internal(best.mu[0]), ties.values[0])
-    return bool(lattice.step > _COARSE * sd.min())
+    # The width of a component beyond a detection limit is anyone's guess.
+    exact = observations.table.x[observations.table.side == 0]
+    seen = space.circular | ((best.mu[0] >= exact.min()) & (best.mu[0] <= exact.max()))
+    seen = seen[: model.k] if seen[: model.k].any() else np.ones(model.k, bool)
+    return bool(lattice.step > _COARSE * sd[seen].min())

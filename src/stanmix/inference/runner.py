@@ -62,7 +62,9 @@ class Start:
 
 def reduced(table: Points, detail: int = 1) -> Points:
     """A large table binned finely enough to stand in for it while nodes are chosen."""
-    return binned(table, detail * max(24, 512 // len(table.starts)))
+    # A two-point bin's error falls as the fourth power of its width.
+    bins = int(min(20 * table.total**0.25, 512))
+    return binned(table, detail * max(24, bins // len(table.starts)))
 
 
 def _strays(model: Model, draws: Params, points: Points, rng: np.random.Generator) -> list[Params]:

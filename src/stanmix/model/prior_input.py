@@ -18,6 +18,10 @@ def _is_frozen(value: Any) -> bool:
 
 
 def read_bounds(value: Any, name: str) -> tuple[float, float]:
+    if hasattr(value, "freeze"):
+        raise ValueError(
+            f"The prior of `{name}` needs its arguments, as in scipy.stats.norm(0, 1)."
+        )
     lower, upper = (arguments.finite_number(end, name) for end in arguments.pair(value, name))
     if lower >= upper:
         raise ValueError(

@@ -84,7 +84,7 @@ class Line:
         if kind != "number":
             raise ValueError(
                 f"`{name}` holds {kind} values, which lie on a circle. "
-                'Use the family "von_mises" or "wrapped_cauchy".'
+                'Use the family "von_mises" or "wrapped_cauchy"; or, for a titre of 1:40, write 40.'
             )
 
 
@@ -165,7 +165,8 @@ class Circle:
         if kind != "number" and self != IMPLIED_UNITS[kind]:
             raise ValueError(
                 f"`{name}` holds {kind} values, which don't suit the units ({self.name}). "
-                f'Pass units="{IMPLIED_UNITS[kind].name}", or give plain numbers.'
+                f'Pass units="{IMPLIED_UNITS[kind].name}", or give plain numbers, '
+                "such as `.dt.dayofyear` for dates."
             )
 
 

@@ -39,7 +39,13 @@ def read(column: pd.Series, name: str) -> Readings:
         column = column.astype(object)
     if types.is_datetime64_any_dtype(column):
         local = column.dt.tz_localize(None)
-        return Readings(_hours(local - local.dt.normalize()), uncensored, "clock")
+        hours = _hours(local - local.dt.normalize())
+        if not np.nansum(hours) and local.nunique() > 2:
+            raise ValueError(
+                f"`{name}` holds dates without times of day. For the time of year, pass "
+                "`.dt.dayofyear` with units=Circle(period=365.25)."
+            )
+        return Readings(hours, uncensored, "clock")
     if types.is_timedelta64_dtype(column):
         return Readings(_hours(column), uncensored, "clock")
     if types.is_any_real_numeric_dtype(column):
@@ -76,11 +82,14 @@ def _read_text(column: pd.Series, name: str) -> Readings:
     kind: Kind
     if first.str.contains(r":|\d\s*[ap]\.?m").any():
         kind, values = "clock", _clock_hours(text)
-        problem, remedy = "is not a clock time", "Write times like 22:40, 22:40:15 or 10:40 pm."
+        problem, remedy = (
+            "is not a clock time",
+            "Write times like 22:40 or 10:40 pm, and 1:160 as 160.",
+        )
     elif _bearings(first).notna().any():
         kind, values = "compass", _bearings(text).to_numpy(float)
         problem = "is not one of the 16 compass points"
-        remedy = "Use names such as NNE in every row, or degrees in every row."
+        remedy = "Use names such as NNE or degrees throughout, and set calms to missing."
     else:
         kind, (values, side) = "number", _numbers(text)
         problem = "is not a number"

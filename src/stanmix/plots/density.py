@@ -25,7 +25,7 @@ def plot_density(
     model: Fit | Mixture,
     *,
     data: Any = None,
-    curves: Mapping[str, Mixture] | None = None,
+    curves: Mapping[str, Mixture | Fit] | None = None,
     components: bool = False,
     draws: int | None = None,
     prob: float = 0.95,
@@ -39,7 +39,7 @@ def plot_density(
 
     Args:
         data: For a Mixture: a column of values, or a table with y and perhaps group.
-        curves: Mixtures to draw as well, by name, such as {"truth": simulation.mixture}.
+        curves: Mixtures, or fits' mean curves, to draw as well, by name.
         components: Whether to draw each component, weighted so that they sum to the density.
         draws: Draw up to this many posterior curves in place of the central `prob` band.
         bins: About how many bins; those of rounded data hold whole rounding intervals.
@@ -68,7 +68,8 @@ def plot_density(
     total = uncertainty.curve(uncertainty.describe(scene), BLUE, weights @ each)
     parts = np.einsum("bgk,bkn->kgn", weights, each) / len(ensemble)
     others = {
-        name: (one.params.weights @ _component_densities(one, x))[0] for name, one in named.items()
+        name: (one.params.weights @ _component_densities(one, x)).mean(axis=0)
+        for name, one in named.items()
     }
     drawn = [
         total,

@@ -17,6 +17,7 @@ from stanmix.parsing.labels import find_labels
 from stanmix.plots.canvas import Canvas
 from stanmix.plots.scene import Scene, only_groups
 from stanmix.plots.style import GREY, INK, POINT_BUDGET, VERMILION, in_order, keyed, legend_rows, p9
+from stanmix.results.fit import Fit
 from stanmix.results.summaries import interval_levels
 
 BAND_DRAWS = 500
@@ -89,13 +90,13 @@ def read_curves(curves: Any, scene: Scene) -> dict[str, Ensemble]:
     named, shown = {}, scene.ensemble
     for name, mixture in curves.items():
         argument = f"curves[{name!r}]"
-        if not isinstance(mixture, Mixture):
+        if not isinstance(mixture, Mixture | Fit):
             raise ValueError(
-                f"`{argument}` must be a Mixture; got a {type(mixture).__name__}. "
+                f"`{argument}` must be a Mixture or a Fit; got a {type(mixture).__name__}. "
                 "For a simulation or a maximum-likelihood result, pass its `.mixture`."
             )
         try:
-            ensemble = mixture.ensemble.on_scale_of(shown.space)
+            ensemble = mixture.ensemble.thinned(BAND_DRAWS).on_scale_of(shown.space)
         except ValueError as error:
             raise ValueError(f"`{argument}` can't be drawn here. {error}") from None
         if ensemble.groups and shown.groups:

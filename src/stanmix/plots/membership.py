@@ -26,7 +26,7 @@ _RUG_MARKS = 800
 def plot_membership(
     model: Fit | Mixture,
     *,
-    curves: Mapping[str, Mixture] | None = None,
+    curves: Mapping[str, Mixture | Fit] | None = None,
     components: bool = False,
     draws: int | None = None,
     prob: float = 0.95,
@@ -54,7 +54,7 @@ def plot_membership(
     looks = colours if every else [(description, BLUE)]
     drawn = [uncertainty.curve(*look, one) for look, one in zip(looks, shares, strict=True)]
     others = {
-        name: _memberships(one, x, _counterparts(one, ensemble, name)[shown])[:, 0]
+        name: _memberships(one, x, _counterparts(one.central(), ensemble, name)[shown]).mean(axis=1)
         for name, one in named.items()
     }
     drawn += lines.named_curves(others)

@@ -21,7 +21,10 @@ _LEAST_SEPARATION = 0.4
 def cautions(model: Model, ensemble: Ensemble, observations: Observations) -> list[str]:
     some, table = ensemble.thinned(_DRAWS).pooled(), observations.table
     sample = table[table.source >= 0]
-    found = [_not_separated(some, table.total, model.controlled)]
+    found = [
+        _not_separated(some, table.total, model.controlled),
+        *beyond_limits(model, some, table),
+    ]
     if len(sample):
         sample = sample.pooled()
         found += [_poor_shape(some, sample), _not_monotone(some, sample)]
@@ -86,11 +89,29 @@ def _poor_shape(ensemble: Ensemble, sample: Points) -> str:
     misplaced = np.abs(seen - expected).sum() / 2
     if chdtrc(len(seen) - 1, statistic) > 0.001 or misplaced < 0.025:
         return ""
-    skew = "" if circular else " Skewed negatives can pose as positives and inflate a prevalence."
+    skew = " Skewed negatives can pose as positives and inflate a prevalence."
+    hint = " Check `units`." if circular else skew * (ensemble.k > 1)
     return (
-        f"The model is a poor fit to the shape of the data: it puts {misplaced:.0%} of them in the "
-        f"wrong place.{skew} Look at plot_predictive, and compare another family or a larger `k`."
+        f"The model is a poor fit to the shape of the data: {misplaced:.0%} of the histogram would "
+        f"have to move to match it.{hint} Look at plot_predictive, and compare another family or "
+        "a larger `k`."
     )
+
+
+def beyond_limits(model: Model, ensemble: Ensemble, table: Points) -> list[str]:
+    """Components of which the assay can see almost nothing."""
+    low, high = table.x[table.side < 0], table.x[table.side > 0]
+    if not len(low) + len(high):
+        return []
+    ends = low.min() if len(low) else -np.inf, high.max() if len(high) else np.inf
+    visible = ensemble.component_mass(*np.array(ends)[:, None])[..., 0]
+    return [
+        f"Component {j} lies almost wholly beyond a detection limit, so the data give only its "
+        "weight. Its mean and sd, and any cut-off or peak near it, mean little: fix them with "
+        "`fixed` at any value well beyond the limit, or add `known` rows."
+        for j in np.flatnonzero(np.median(visible, axis=0) < 0.05)
+        if model.means[j].free
+    ]
 
 
 def _not_monotone(ensemble: Ensemble, sample: Points) -> str:
@@ -111,15 +132,16 @@ def _not_monotone(ensemble: Ensemble, sample: Points) -> str:
 
 
 def no_direction(model: Model, sample: Points) -> str:
-    """Rayleigh's test, extended to as many harmonics as there are components."""
+    """Rayleigh's test, extended for a mixture to twice as many harmonics as components."""
     from scipy.special import chdtrc
 
     if not model.space.circular or not any(prior.free for prior in model.means):
         return ""
     points = binned(sample, 256)
-    harmonics = np.exp(1j * np.arange(1, model.k + 1)[:, None] * points.x) @ points.count
+    orders = np.arange(1, 2 if model.k == 1 else 2 * model.k + 1)
+    harmonics = np.exp(1j * orders[:, None] * points.x) @ points.count
     statistic = 2 * np.square(np.abs(harmonics)).sum() / points.total
-    if chdtrc(2 * model.k, statistic) < 0.05:
+    if chdtrc(2 * len(orders), statistic) < 0.05:
         return ""
     return (
         "There is no preferred direction: the data could be uniform, so a mean is arbitrary. "

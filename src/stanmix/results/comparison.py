@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 
 from stanmix.arrays import Floats, log_sum_exp
 from stanmix.data.points import Points
+from stanmix.data.rounding import Rounding
 from stanmix.inference import likelihood
 from stanmix.results.fit import Fit
 from stanmix.results.rowwise import interpolated
@@ -45,6 +47,11 @@ def compare(fits: Mapping[Any, Fit]) -> pd.DataFrame:
                 f"{name!r} and {first_name!r} were fitted to different data, so they can't be "
                 "compared. Give both the same y, units, counts, limits and known."
             )
+        if reference[2].any() and _lattice(fit) != _lattice(first):
+            raise ValueError(
+                f"{name!r} and {first_name!r} treat rounding differently, which moves the edge of "
+                "their censored rows. Give both the same `resolution`, such as 0."
+            )
 
     counts = reference[-1]
     pointwise, rows = {}, {}
@@ -75,6 +82,11 @@ def _data(fit: Fit) -> tuple[Floats, ...]:
     plain = rows.counts is None and not side.any() and not control.any()
     order = np.argsort(y, kind="stable") if plain else np.lexsort((counts, control, side, y))
     return order, y[order], side[order], control[order], counts[order]
+
+
+def _lattice(fit: Fit) -> Rounding | None:
+    rounding = fit.observations.rounding
+    return replace(rounding, inferred=False) if rounding else None
 
 
 def _standard_error(values: Floats, counts: Floats) -> float:

@@ -11,7 +11,7 @@ from stanmix.inference.problem import Problem
 from stanmix.inference.runner import reduced
 from stanmix.model.mixture import Mixture
 from stanmix.model.spaces import wrap
-from stanmix.results.cautions import no_direction
+from stanmix.results.cautions import beyond_limits, no_direction
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +36,7 @@ def maximise(problem: Problem) -> MaximumLikelihood:
             "Maximum likelihood gives each group a free weight, so `p` and `sd_groups` can't be "
             "fixed. Leave out `groups`, or use `estimate`."
         )
-    modes = find_modes(model, reduced(table), with_priors=False)
+    modes = find_modes(model, table, reduced(table), with_priors=False)
     proper = [mode for mode in modes if not model.collapsed(mode.params)[0]]
     if not proper:
         raise ValueError(
@@ -57,5 +57,5 @@ def maximise(problem: Problem) -> MaximumLikelihood:
         pd.Series({name: values[0] for name, values in columns.items()}, dtype=float).dropna(),
         float(likelihood.total(model.family, params, table)[0] + table.log_units() @ table.count),
         Mixture.of(ensemble),
-        [caution] if (caution := no_direction(model, table)) else [],
+        list(filter(None, [no_direction(model, table), *beyond_limits(model, ensemble, table)])),
     )

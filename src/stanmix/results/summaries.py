@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 
 from stanmix.inference.convergence import convergence_table
-from stanmix.model.spaces import Circle, circle_of
+from stanmix.model.spaces import Circle, circle_of, read_position
 from stanmix.parsing import arguments
+from stanmix.parsing.columns import as_series
+from stanmix.parsing.readings import read
 
 
 def draws_of(source: Any) -> pd.DataFrame:
@@ -84,6 +86,10 @@ def summarise(draws: Any, prob: float = 0.95) -> pd.DataFrame:
 
 def difference(a: Any, b: Any, units: Any = None) -> Any:
     """The angle from `b` to `a`, the short way round, with no seam among its draws."""
+    if isinstance(a, str) or isinstance(b, str):
+        named = read(as_series(a if isinstance(a, str) else b, "a"), "a")
+        units = circle_of(units, named.values, named.kind, "difference")
+        a, b = (read_position(units, x, "difference") if isinstance(x, str) else x for x in (a, b))
     gap = a - b
     values = np.atleast_1d(np.asarray(gap, float))
     circle = circle_of(units, np.append(np.ravel(a), np.ravel(b)), "number", "difference")
