@@ -185,6 +185,8 @@ def _coordinates_near(
     )
     contrasts = coordinates.contrasts(used)
     pull = information * contrasts + (rows - sizes * used) @ basis.T
+    # One row says nothing like a normal about its group, which is best left non-centred.
+    information, pull = information * (sizes > 1), pull * (sizes > 1)
     coordinates = Coordinates(model, placement, basis, information, pull, not with_priors)
     prior = model.sd_groups
     margin = min(0.3, (prior.upper - prior.lower) / 4)

@@ -129,7 +129,7 @@ def _next_tuning(tried: list[Tuning], last: Posterior, mixed: bool, roaming: boo
     """The cheapest rerun that is likely to mend the last run, if it needs and has one."""
     if mixed and not last.divergences:
         return None
-    nearly = not roaming and last.convergence["ess_bulk"].min() > len(last.params) / 40
+    nearly = not roaming and last.convergence["ess_bulk"].min() > len(last.params) / 200
     if tried == [_FIRST] and (mixed or nearly):
         return _CAREFUL
     if not mixed and _LONG not in tried:
