@@ -30,7 +30,7 @@ vignettes: $(addprefix vignette-,$(VIGNETTES))
 $(addprefix vignette-,$(VIGNETTES)): vignette-%: $(VENV)/.vignettes
 	mkdir -p build/vignettes
 	$(BIN)/jupytext --quiet --to ipynb --output build/vignettes/$*.ipynb vignettes/$*.py
-	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/jupyter nbconvert --log-level ERROR --KernelManager.transport=ipc --execute --to html build/vignettes/$*.ipynb
+	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/jupyter nbconvert --log-level ERROR --execute --to html build/vignettes/$*.ipynb
 
 calibrate: $(VENV)/.core
 	$(BIN)/python -m validation.calibration $(CALIBRATE_ARGS)
