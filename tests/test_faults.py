@@ -117,6 +117,7 @@ def test_200_fits_leak_nothing(temp_folder):
     assert list(temp_folder.iterdir()) == []
 
 
+@pytest.mark.filterwarnings("ignore::stanmix.ConvergenceWarning")  # the seed is left random
 def test_a_call_leaves_the_users_state_alone(tmp_path, monkeypatch):
     def state():
         root = logging.getLogger()
