@@ -135,10 +135,18 @@ def local_maxima(ensemble: Ensemble) -> tuple[Ints, Floats, Floats]:
     space, points = ensemble.space, _grid_points(ensemble)
     found = []
     for rows in chunks(len(ensemble), points * len(ensemble.components) ** 2):
-        x = ensemble[rows].grid(points)
+        some = ensemble[rows]
+        x = some.grid(points)
+        if isinstance(space, Line) and space.log:
+            # Per unit of y, a lognormal is a bell that lies sd squared below its mean.
+            modes = some.params.mu - space.scale * some.params.spread**2
+            x = replace(some, params=replace(some.params, mu=modes)).grid(points)
+        height = some.logpdf(x) + space.log_jacobian(x)
         if space.circular:
+            # The ends are copied. Computed again a turn away they would round differently, and
+            # two level points across the seam could each look lower than the other.
             x = np.hstack([x[:, -1:] - TURN, x, x[:, :1] + TURN])
-        height = ensemble[rows].logpdf(x) + space.log_jacobian(x)
+            height = np.hstack([height[:, -1:], height, height[:, :1]])
         rise, run = np.diff(height, axis=1), np.maximum(np.diff(x, axis=1), 1e-300)
         # The threshold keeps rounding noise on a flat stretch from posing as peaks.
         member, at = np.nonzero((rise[:, :-1] > 0) & (rise[:, 1:] <= 0))
