@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -13,12 +12,17 @@ from stanmix.arrays import Floats, log_sum_exp
 from stanmix.data.points import Points
 from stanmix.data.rounding import Rounding
 from stanmix.inference import likelihood
+from stanmix.model.parameters import Params
 from stanmix.results.fit import Fit
 from stanmix.results.rowwise import interpolated
 
-_GOOD_PARETO_K = 0.7
 _KNOTS = 384
 _FEWEST_DRAWS = 100
+_MOST_DRAWS = 4000
+# A Monte Carlo variance of a row's elpd that is too small to need smoothing or a check.
+_NEGLIGIBLE_VARIANCE = 3 / _MOST_DRAWS
+# Stands for the log of a zero likelihood, so that sums and squares stay finite.
+_IMPOSSIBLE = -1e100
 
 
 def compare(fits: Mapping[Any, Fit]) -> pd.DataFrame:
@@ -26,7 +30,7 @@ def compare(fits: Mapping[Any, Fit]) -> pd.DataFrame:
 
     Columns: rank; elpd, per unit of y, with its se; p, the effective number of parameters;
     elpd_diff, how far below the best, with its dse; and warning, true where some row is too
-    influential for the estimate to be reliable.
+    influential for the estimate to be reliable, or PSIS fails on it.
     """
     if (
         not isinstance(fits, Mapping)
@@ -56,13 +60,13 @@ def compare(fits: Mapping[Any, Fit]) -> pd.DataFrame:
     counts = reference[-1]
     pointwise, rows = {}, {}
     for name, fit in fits.items():
-        elpd, fitted, pareto_k = _leave_one_out(fit).T
+        elpd, fitted, unreliable = _leave_one_out(fit).T
         pointwise[name] = elpd.copy()
         rows[name] = {
             "elpd": elpd @ counts,
             "se": _standard_error(elpd, counts),
             "p": max((fitted - elpd) @ counts, 0.0),
-            "warning": bool(pareto_k.max() > _GOOD_PARETO_K),
+            "warning": bool(unreliable.any()),
         }
     order = sorted(rows, key=lambda name: -rows[name]["elpd"])
     table = pd.DataFrame([rows[name] for name in order], index=order)
@@ -93,31 +97,55 @@ def _standard_error(values: Floats, counts: Floats) -> float:
     return float(np.sqrt(np.square(values - np.average(values, weights=counts)) @ counts))
 
 
-def _leave_one_out(fit: Fit) -> Floats:
-    """(rows, 3): the left-out and the in-sample log predictive density, and Pareto's k."""
+def _pareto_smoothed(log_likelihood: Floats) -> tuple[Floats, bool]:
+    """One row's normalised log weights, and whether they can be trusted."""
     from arviz_stats.base import array_stats
 
+    try:
+        with warnings.catch_warnings(), np.errstate(all="ignore"):
+            warnings.simplefilter("ignore")
+            log_weights, pareto_k = array_stats.psislw(log_likelihood)
+    except ValueError:  # The largest weights are tied, so they have no tail to fit.
+        log_weights, pareto_k = log_likelihood, np.nan
+    if not (np.isfinite(pareto_k) and np.isfinite(log_weights).all()):
+        return _raw_log_weights(log_likelihood), False
+    # ArviZ's threshold, which it keeps private: fewer draws need a lighter tail.
+    return log_weights, bool(pareto_k <= min(1 - 1 / np.log10(len(log_likelihood)), 0.7))
+
+
+def _raw_log_weights(log_likelihood: Floats) -> Floats:
+    relative = log_likelihood.min(axis=-1, keepdims=True) - log_likelihood
+    log_weights: Floats = relative - log_sum_exp(relative, axis=-1)[..., None]
+    return log_weights
+
+
+def _leave_one_out(fit: Fit) -> Floats:
+    """(rows, 3): the left-out and the in-sample log predictive density, and 0 if they are sound."""
     observations, family = fit.observations, fit.model.family
     points = observations.points(observations.rows, observations.rows.usable)[_data(fit)[0]]
-    params, central = fit.ensemble.thinned(4000).params, fit.ensemble.central().params
+    params, central = fit.ensemble.thinned(_MOST_DRAWS).params, fit.ensemble.central().params
+    draws = len(params)
+
+    def log_likelihood(members: Params, at: Points) -> Floats:
+        floored: Floats = np.fmax(likelihood.pointwise(family, members, at).T, _IMPOSSIBLE)
+        return np.ascontiguousarray(floored)
 
     def smoothed(at: Points) -> Floats:
         result = np.zeros((len(at), 3))
         for start in range(0, len(at), 64):
-            block = likelihood.pointwise(family, params, at[start : start + 64]).T.copy()
-            log_weights = -block - log_sum_exp(-block, axis=1)[:, None]
-            # Smoothing changes nothing where all the weights are nearly equal.
-            uneven = np.flatnonzero(log_weights.max(axis=1) > np.log(4 / len(params)))
-            for row in uneven:
-                with warnings.catch_warnings(), suppress(ValueError):  # raised by a tied tail
-                    warnings.simplefilter("ignore")
-                    log_weights[row], result[start + row, 2] = array_stats.psislw(block[row])
+            block = log_likelihood(params, at[start : start + 64])
+            log_weights = _raw_log_weights(block)
+            # The largest weight bounds the variance. Equal weights are exact, and have no tail.
+            variance = np.exp(log_weights.max(axis=1)) - 1 / draws
+            for row in np.flatnonzero(variance > _NEGLIGIBLE_VARIANCE):
+                log_weights[row], reliable = _pareto_smoothed(block[row])
+                result[start + row, 2] = not reliable
             result[start : start + 64, 0] = log_sum_exp(block + log_weights, axis=1)
-            result[start : start + 64, 1] = log_sum_exp(block, axis=1) - np.log(len(params))
-        return np.nan_to_num(result, posinf=10)
+            result[start : start + 64, 1] = log_sum_exp(block, axis=1) - np.log(draws)
+        return result
 
     def guessed(at: Points) -> Floats:
-        return likelihood.pointwise(family, central, at).T * [1, 1, 0]
+        return log_likelihood(central, at) * [1, 1, 0]
 
     knots = max(24, 4 * _KNOTS // max(4, len(fit.ensemble.shares)))
     result = interpolated(points, smoothed, guessed, knots)
