@@ -1,27 +1,24 @@
-"""Priors as users write them: bounds, or frozen SciPy distributions."""
+"""Priors as users write them: bounds, or SciPy distributions."""
 
 from typing import Any
 
 import numpy as np
 
+from stanmix.model.distributions import MAX_GRID, Distribution, read_distribution
 from stanmix.model.priors import Prior
 from stanmix.model.spaces import Circle, Space
 from stanmix.parsing import arguments
 
 _POSITIVE_KINDS = ("lognorm", "gamma", "expon", "invgamma", "loguniform")
 _NORMAL_KINDS = ("norm", "halfnorm", "truncnorm")
-MAX_GRID = 10_000
 
 
-def _is_frozen(value: Any) -> bool:
-    return hasattr(value, "dist") and hasattr(value, "kwds")
+def portable(priors: dict[str, Any]) -> dict[str, Any]:
+    """Fit to send to another process: pickling fails on new-style distributions, or alters them."""
+    return {name: read_distribution(value, name) or value for name, value in priors.items()}
 
 
 def read_bounds(value: Any, name: str) -> tuple[float, float]:
-    if hasattr(value, "freeze"):
-        raise ValueError(
-            f"The prior of `{name}` needs its arguments, as in scipy.stats.norm(0, 1)."
-        )
     lower, upper = (arguments.finite_number(end, name) for end in arguments.pair(value, name))
     if lower >= upper:
         raise ValueError(
@@ -31,49 +28,45 @@ def read_bounds(value: Any, name: str) -> tuple[float, float]:
     return lower, upper
 
 
-def _from_scipy(frozen: Any, name: str, kinds: tuple[str, ...]) -> Prior:
-    kind = frozen.dist.name
-    if kind not in ("uniform", *kinds):
+def _from_scipy(given: Distribution, name: str, kinds: tuple[str, ...]) -> Prior:
+    prior = given.prior
+    if prior is None or prior.kind not in ("uniform", *kinds):
         raise ValueError(
-            f"The prior of `{name}` can't be scipy.stats.{kind}. Give bounds (lower, upper) or "
-            f"one of {', '.join(('uniform', *kinds))}."
+            f"The prior of `{name}` can't be {given.label}. Give bounds (lower, upper) or "
+            f"one of scipy.stats' {', '.join(('uniform', *kinds))}."
         )
-    shape_names = (frozen.dist.shapes or "").replace(",", " ").split()
-    given = dict(zip([*shape_names, "loc", "scale"], frozen.args, strict=False)) | frozen.kwds
-    shapes = tuple(float(given[shape]) for shape in shape_names)
-    loc, scale = (
-        arguments.finite_number(given.get(key, default), name)
-        for key, default in (("loc", 0), ("scale", 1))
-    )
-    lower, upper = map(float, frozen.support())
-    if not lower < upper:
-        raise ValueError(f"The prior of `{name}` has impossible arguments: {given}.")
-    if kind in _NORMAL_KINDS:
-        # No mass lies beyond 40 sd, and Stan's prior form needs finite bounds.
-        return Prior("norm", lower, upper, (), loc, scale).within(
-            loc - 40 * scale, loc + 40 * scale
-        )
-    shifted = loc != 0 and kind not in ("uniform", "vonmises")
-    if shifted or (scale != 1 and kind in ("beta", "vonmises")):
-        raise ValueError(
-            f"The {kind} prior of `{name}` can't be moved or stretched this way; got {given}. "
-            "Leave `loc` out" + (", and `scale` too." if kind == "beta" else ".")
-        )
-    if kind == "expon":
-        kind, shapes = "gamma", (1.0,)
+    kind, loc, scale = prior.kind, prior.loc, prior.scale
     if kind == "uniform":
-        return Prior(kind, lower, upper)
-    return Prior(kind, lower, upper, shapes, loc, scale)
+        prior = Prior(kind, prior.lower, prior.upper)
+    elif kind == "norm":
+        # No mass lies beyond 40 sd, and Stan's prior form needs finite bounds.
+        prior = prior.within(loc - 40 * scale, loc + 40 * scale)
+    elif (loc != 0 and kind != "vonmises") or (scale != 1 and kind in ("beta", "vonmises")):
+        remedy = {"beta": "`loc` and `scale`", "vonmises": "`scale`"}.get(
+            kind, "`loc`, or any shift,"
+        )
+        raise ValueError(
+            f"The {kind} prior of `{name}` can't be moved or stretched this way; got "
+            f"{given.label}. Leave {remedy} out."
+        )
+    ends = (prior.lower, prior.upper) if kind == "uniform" else ()
+    if not (prior.free and np.isfinite([loc, scale, *prior.shapes, *ends]).all()):
+        raise ValueError(
+            f"The prior of `{name}` has impossible arguments: {given.label}. They must be finite, "
+            "and leave it some mass between its bounds."
+        )
+    return prior
 
 
 def mean_prior(value: Any, name: str, space: Space) -> Prior:
     """In the user's units. On a circle, bounds are the arc going up from the first."""
+    given = read_distribution(value, name)
     if not isinstance(space, Circle):
-        if _is_frozen(value):
-            return _from_scipy(value, name, _NORMAL_KINDS)
+        if given:
+            return _from_scipy(given, name, _NORMAL_KINDS)
         return Prior("uniform", *read_bounds(value, name))
-    if _is_frozen(value):
-        prior = _from_scipy(value, name, ("vonmises",))
+    if given:
+        prior = _from_scipy(given, name, ("vonmises",))
         if prior.kind == "vonmises":
             return Prior("vonmises", 0, space.period, prior.shapes, prior.loc)
         value = (prior.lower, prior.upper)
@@ -87,8 +80,8 @@ def mean_prior(value: Any, name: str, space: Space) -> Prior:
 def positive_prior(value: Any, name: str, highest: float) -> Prior:
     """Of a parameter that lies between 0 and `highest`."""
     kinds = (*_POSITIVE_KINDS, *_NORMAL_KINDS, *(["beta"] if highest <= 1 else []))
-    if _is_frozen(value):
-        prior = _from_scipy(value, name, kinds)
+    if given := read_distribution(value, name):
+        prior = _from_scipy(given, name, kinds)
     else:
         prior = Prior("uniform", *read_bounds(value, name))
     limit = 1 if highest <= 1 else np.inf
@@ -112,8 +105,13 @@ def weight_prior(
             f"The weights of {count} components take one prior, such as "
             f"priors={{'p': scipy.stats.dirichlet({[1] * count})}}; got another kind for `{name}`."
         )
-    if _is_frozen(value):
-        _from_scipy(value, name, ("beta",))
+    if given := read_distribution(value, name):
+        whole = _from_scipy(given, name, ("beta",))
+        if whole.kind == "beta" and (whole.lower, whole.upper) != (0, 1):
+            raise ValueError(
+                f"The beta prior of `{name}` can't be truncated; got {given.label}. "
+                "Give a whole beta, or bounds (lower, upper)."
+            )
     prior = positive_prior(value, name, 1)
     lowest, alpha = [prior.lower, 1 - prior.upper], list(prior.shapes or (1.0, 1.0))
     return (lowest, alpha) if component == 0 else (lowest[::-1], alpha[::-1])
@@ -121,18 +119,12 @@ def weight_prior(
 
 def grid_prior(value: Any, name: str) -> tuple[tuple[float, float], ...]:
     """The values and probabilities of a discrete SciPy distribution; empty for any other."""
-    if not hasattr(value, "pmf"):
+    given = read_distribution(value, name)
+    if given is None or given.grid is None:
         return ()
-    if hasattr(value, "xk"):
-        values = np.asarray(value.xk, float)
-    else:
-        lower, upper = value.support()
-        if not 0 < upper - lower < MAX_GRID:
-            raise ValueError(
-                f"A grid for `{name}` must have 2 to {MAX_GRID:,} values, as in "
-                f"scipy.stats.randint(1, 41); got ({lower}, {upper})."
-            )
-        values = np.arange(lower, upper + 1, dtype=float)
-    chances = value.pmf(values)
-    chances = chances / chances.sum()
-    return tuple((float(v), float(c)) for v, c in zip(values, chances, strict=True) if c > 0)
+    if not given.grid:
+        raise ValueError(
+            f"A grid for `{name}` must have 2 to {MAX_GRID:,} values, as in "
+            f"scipy.stats.randint(1, 41); got {given.label}."
+        )
+    return given.grid
