@@ -1,23 +1,35 @@
 """Finding, installing and compiling with CmdStan.
 
 One test installs and compiles for real. The others run the same worker, CmdStanPy and make
-against a stand-in CmdStan whose makefile builds at once, hangs or fails.
+against a stand-in CmdStan whose makefile builds at once, hangs or fails, or install one from a
+channel of their own.
 """
 
+import base64
+import errno
+import fcntl
+import hashlib
 import json
 import logging
 import os
+import platform
+import re
 import shlex
 import shutil
 import signal
 import socket
 import subprocess
 import sys
+import tarfile
+import threading
 import time
+import traceback
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import psutil  # type: ignore[import-untyped]
@@ -161,6 +173,9 @@ def test_first_use_with_the_real_toolchain(
     assert "".join(messages).count("compiling the tiny program") == 1
     reports = [json.loads(output) for output in outputs]
     assert [report["imported"] for report in reports] == [[], []]
+    assert [record.name.split("-")[1] for record in cache.glob("*/conda-meta/cmdstan-*")] == [
+        "2.39.0"
+    ]
     (built,) = {path for report in reports for path in report["built"]}
 
     subprocess.run([built, "optimize"], env={}, cwd=home, check=True, capture_output=True)
@@ -297,12 +312,202 @@ def test_an_unwritable_cache_is_named(source: Path, monkeypatch: pytest.MonkeyPa
         compile_program(source)
 
 
+@pytest.mark.parametrize("code", ["ENOSYS", "ENOLCK", "EOPNOTSUPP"])
+def test_a_file_system_without_locks_is_named_and_a_warm_cache_needs_none(
+    code: str, source: Path, cmdstan: StandInCmdStan, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    number, calls = getattr(errno, code), []
+
+    def flock(*arguments: object) -> None:
+        calls.append(arguments)
+        assert len(calls) < 20, "it would try for ever"
+        raise OSError(number, os.strerror(number))
+
+    built = compile_program(source)
+    monkeypatch.setattr(fcntl, "flock", flock)
+    assert compile_program(source) == built
+
+    source.write_text("model {}")
+    with pytest.raises(RuntimeError, match=r"can't lock files.*Set STANMIX_CACHE") as error:
+        compile_program(source)
+    assert os.strerror(number) in str(error.value)
+    assert len(cmdstan.builds) == 1
+
+
+@pytest.fixture
+def xcrun(home: Path, cache: Path, monkeypatch: pytest.MonkeyPatch) -> Path:
+    """Where to put one, on a pretend Mac whose conda CmdStan builds a file that holds SDKROOT."""
+    programs = cache / "toolchain/bin"
+    StandInCmdStan(programs / "cmdstan").builds_with('echo "$$SDKROOT" > $@')
+    (programs / "arm64-apple-darwin20.0.0-clang++").touch()
+    (programs.parent / "conda-meta").mkdir()
+    (home / "bin").mkdir()
+    monkeypatch.setattr(platform, "system", lambda: "Darwin")
+    monkeypatch.setenv("PATH", str(home / "bin"), prepend=os.pathsep)
+    for name in ("SDKROOT", "CONDA_BUILD_SYSROOT"):
+        monkeypatch.delenv(name, raising=False)
+    return home / "bin/xcrun"
+
+
+def write_script(path: Path, command: str) -> None:
+    path.write_text(f"#!/bin/sh\n{command}\n")
+    path.chmod(0o755)
+
+
+@pytest.mark.parametrize("setting", [None, "SDKROOT", "CONDA_BUILD_SYSROOT"])
+def test_macos_compiles_with_the_chosen_sdk_or_xcruns(
+    setting: str | None, source: Path, xcrun: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    write_script(xcrun, 'test "$*" = "--sdk macosx --show-sdk-path" && echo "/Xcode 16/Mac.sdk"')
+    if setting:
+        monkeypatch.setenv(setting, "/chosen.sdk")
+    sdk = compile_program(source).read_text().strip()
+    assert sdk == ("/chosen.sdk" if setting else "/Xcode 16/Mac.sdk")
+
+
+def test_macos_without_an_sdk_gives_the_remedy(
+    source: Path, xcrun: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    monkeypatch.setenv("PATH", str(xcrun.parent))
+    with pytest.raises(RuntimeError, match=r"No such file.*xcode-select --install"):
+        compile_program(source)
+    write_script(xcrun, "echo 'invalid active developer path' >&2; exit 1")
+    with pytest.raises(RuntimeError, match=r"invalid active developer path.*xcode-select"):
+        compile_program(source)
+
+
+@pytest.fixture
+def direct_downloads(home: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.delenv("STANMIX_NO_DOWNLOAD")
+    monkeypatch.delenv("STANMIX_CONDA_CHANNEL", raising=False)
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+
+
+def make_channel(folder: Path, versions: list[str]) -> Path:
+    """A conda channel of stand-in CmdStans."""
+    (folder / "noarch").mkdir(parents=True)
+    packages = {}
+    for version in versions:
+        contents = folder.parent / f"cmdstan-{version}"
+        StandInCmdStan(contents / "bin/cmdstan", version)
+        record = {"name": "cmdstan", "version": version, "build": "0", "build_number": 0}
+        record |= {"depends": [], "subdir": "noarch", "noarch": "generic"}
+        (contents / "info").mkdir()
+        (contents / "info/index.json").write_text(json.dumps(record))
+        (contents / "info/files").write_text("bin/cmdstan/makefile\nbin/cmdstan/bin/stanc\n")
+        archive = folder / "noarch" / f"cmdstan-{version}-0.tar.bz2"
+        with tarfile.open(archive, "w:bz2") as tar:
+            for part in ("info", "bin"):
+                tar.add(contents / part, part)
+        digest = hashlib.sha256(archive.read_bytes()).hexdigest()
+        packages[archive.name] = record | {"sha256": digest}
+    (folder / "noarch/repodata.json").write_text(json.dumps({"packages": packages}))
+    return folder
+
+
+@pytest.mark.usefixtures("direct_downloads")
+@pytest.mark.parametrize("written", [str, Path.as_uri, os.path.relpath])
+def test_the_tested_version_is_installed_though_the_channel_has_newer(
+    written: Callable[[Path], str],
+    source: Path,
+    home: Path,
+    cache: Path,
+    monkeypatch: pytest.MonkeyPatch,
+) -> None:
+    channel = make_channel(home / "channel", ["2.38.0", "2.39.0", "2.39.1", "2.40.0"])
+    monkeypatch.chdir(home)
+    monkeypatch.setenv("STANMIX_CONDA_CHANNEL", written(channel))
+    assert "return 3" in compile_program(source).read_text()
+    assert "VERSION := 2.39.0" in (cache / "toolchain/bin/cmdstan/makefile").read_text()
+
+
+@pytest.mark.usefixtures("direct_downloads")
+def test_a_channel_without_the_tested_version_is_named(
+    source: Path, home: Path, cache: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    monkeypatch.setenv("STANMIX_CONDA_CHANNEL", str(make_channel(home / "channel", ["2.40.0"])))
+    with pytest.raises(RuntimeError, match=r"STANMIX_CONDA_CHANNEL.*cmdstan 2\.39\.0"):
+        compile_program(source)
+    assert names_in(cache) == set()
+
+
+class PrivateMirror(SimpleHTTPRequestHandler):
+    def send_head(self):  # type: ignore[no-untyped-def]
+        if self.headers["Authorization"] == f"Basic {base64.b64encode(b'zoe:se/cret').decode()}":
+            return super().send_head()
+        return self.send_error(401)
+
+    def log_message(self, *arguments: object) -> None:
+        pass
+
+
+@pytest.fixture
+def mirror(home: Path, direct_downloads: None) -> Iterator[str]:
+    """The host of a channel that wants a password, and has a token in its path."""
+    make_channel(home / "site/t/secret-token/forge", ["2.39.0"])
+    handler = partial(PrivateMirror, directory=home / "site")
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        # A client that hangs up would make it print the requested path, token and all.
+        server.handle_error = lambda *arguments: None  # type: ignore[method-assign]
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield f"127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def test_a_mirrors_credentials_are_used_but_neither_shown_nor_kept(
+    mirror: str,
+    source: Path,
+    cache: Path,
+    monkeypatch: pytest.MonkeyPatch,
+    capfd: pytest.CaptureFixture[str],
+) -> None:
+    address = f"http://zoe:se%2Fcret@{mirror}/t/secret-token/forge"
+    monkeypatch.setenv("STANMIX_CONDA_CHANNEL", address)
+    assert "return 3" in compile_program(source).read_text()
+    shown = "".join(capfd.readouterr())
+    assert f"from http://{mirror} " in shown
+    (record,) = cache.glob("toolchain/conda-meta/*.json")
+    assert json.loads(record.read_text())["version"] == "2.39.0"
+    kept = "".join(path.read_text() for path in cache.rglob("*") if path.is_file())
+    assert re.findall("zoe:|se%2Fcret|secret-token", shown + kept) == []
+
+
+@pytest.mark.parametrize(
+    ("address", "lost", "cause"),
+    [
+        ("http://zoe:wrong-hush@{}/t/secret-token/forge", None, "401"),
+        ("http://zoe:se%2Fcret@{}/hush/forge", None, "noarch"),
+        ("http://zoe:se%2Fcret@{}/t/secret-token/forge", "*.tar.bz2", "cmdstan-2.39.0"),
+        ("http://zoe:hu/sh-hush@{}/forge", None, "percent-encoded"),
+        ("http://{}/forge?key=hush", None, "no query"),
+        ("zoe:hush@{}/forge", None, "neither a folder nor a valid address"),
+    ],
+)
+def test_a_mirror_that_fails_is_reported_without_its_credentials(
+    address: str,
+    lost: str | None,
+    cause: str,
+    mirror: str,
+    source: Path,
+    home: Path,
+    monkeypatch: pytest.MonkeyPatch,
+    capfd: pytest.CaptureFixture[str],
+) -> None:
+    if lost:
+        next(home.rglob(lost)).unlink()
+    monkeypatch.setenv("STANMIX_CONDA_CHANNEL", address.format(mirror))
+    with pytest.raises(RuntimeError, match="STANMIX_CONDA_CHANNEL") as error:
+        compile_program(source)
+    assert cause in str(error.value)
+    shown = "".join([*capfd.readouterr(), *traceback.format_exception(error.value)])
+    assert re.findall("zoe:|se%2Fcret|secret-token|hush", shown) == [], shown
+
+
+@pytest.mark.usefixtures("direct_downloads")
 def test_no_cmdstan_and_no_network_gives_the_remedy(
     source: Path, cache: Path, monkeypatch: pytest.MonkeyPatch
 ) -> None:
-    monkeypatch.delenv("STANMIX_NO_DOWNLOAD")
-    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
-        monkeypatch.delenv(name)
     with socket.socket() as dead_proxy:  # Bound but not listening, so it refuses connections.
         dead_proxy.bind(("127.0.0.1", 0))
         monkeypatch.setenv("HTTPS_PROXY", f"http://127.0.0.1:{dead_proxy.getsockname()[1]}")

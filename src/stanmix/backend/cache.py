@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -28,6 +29,7 @@ def exclusive_access(cache: Path) -> Iterator[None]:
     from filelock import FileLock, Timeout  # Slow to import, and a warm cache never needs it.
 
     cache.mkdir(parents=True, exist_ok=True)
+    _require_file_locks(cache)
     lock = FileLock(cache / "lock")
     try:
         lock.acquire(timeout=2)
@@ -38,6 +40,24 @@ def exclusive_access(cache: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def _require_file_locks(cache: Path) -> None:
+    """Without flock, filelock waits for ever, or uses a lock that a killed job can leave behind."""
+    if sys.platform == "win32":
+        return
+    import fcntl
+
+    # Nobody else has this file open, so a failure can't mean that the lock is taken.
+    with tempfile.TemporaryFile(dir=cache) as probe:
+        try:
+            fcntl.flock(probe, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:
+            raise RuntimeError(
+                f"The file system of {cache} can't lock files (flock: {error.strerror}), which "
+                "installing and compiling need. Set STANMIX_CACHE to a folder on one that can, "
+                "such as a local disk, or have this one mounted with flock."
+            ) from None
 
 
 @contextmanager

@@ -5,9 +5,16 @@ import shutil
 from pathlib import Path
 
 from stanmix.backend.cache import scratch_directory
+from stanmix.backend.channel import VARIABLE, Channel, chosen_channel
 from stanmix.backend.progress import announce
 from stanmix.backend.supervisor import WorkerError, run_worker
-from stanmix.backend.toolchain import OLDEST_VERSION_TEXT, Toolchain, cached_prefix, toolchain_at
+from stanmix.backend.toolchain import (
+    OLDEST_VERSION_TEXT,
+    TESTED_VERSION,
+    Toolchain,
+    cached_prefix,
+    toolchain_at,
+)
 
 _USE_YOUR_OWN = f"set CMDSTAN to a built CmdStan {OLDEST_VERSION_TEXT} or later"
 
@@ -25,33 +32,35 @@ def install_toolchain(cache: Path) -> Toolchain:
             f"{absence}, and stanmix cannot install one on Windows. Use WSL, or {_USE_YOUR_OWN}."
         )
 
-    prefix = cached_prefix(cache)
+    prefix, channel = cached_prefix(cache), chosen_channel()
     announce(
-        f"{absence}. Installing CmdStan and a C++ compiler from conda-forge into {prefix} "
-        "(once: 210 MB to download, 1 GB on disk). STANMIX_NO_DOWNLOAD=1 forbids this."
+        f"{absence}. Installing CmdStan {TESTED_VERSION} and a C++ compiler from {channel} into "
+        f"{prefix} (once: 210 MB to download, 1 GB on disk). STANMIX_NO_DOWNLOAD=1 forbids this."
     )
     with scratch_directory(cache) as scratch:
         staged = scratch / "prefix"
         job = {
-            "requirement": f"cmdstan >={OLDEST_VERSION_TEXT},<3",
+            "requirement": f"cmdstan =={TESTED_VERSION}",
             "staged": str(staged),
             "destination": str(prefix),
         }
+        # Not in the job, since every user of the machine can read a command line.
+        environment = {**os.environ, VARIABLE: channel.address}
         try:
-            run_worker("install", job, scratch, os.environ, "Installing CmdStan")
+            run_worker("install", job, scratch, environment, "Installing CmdStan")
         except WorkerError as error:
             raise RuntimeError(
-                f"{absence}, and installing one from conda-forge failed. Run stanmix.setup() "
-                f"with a network connection (set HTTPS_PROXY behind a proxy), or {_USE_YOUR_OWN}. "
-                f"The cause:\n{error}"
+                f"{absence}, and installing one from {channel} failed. {_remedy(channel)}, or "
+                f"{_USE_YOUR_OWN}. The cause:\n{channel.censor(str(error))}"
             ) from None
+        _forget_credentials(staged, channel)
         _remove_compiler_rpath(staged, prefix)
         shutil.rmtree(prefix, ignore_errors=True)  # The remains of one that was partly deleted.
         staged.rename(prefix)
 
     toolchain = toolchain_at(prefix / "bin" / "cmdstan")
     if toolchain is None:
-        raise RuntimeError(f"conda-forge left no usable CmdStan in {prefix}; {_USE_YOUR_OWN}.")
+        raise RuntimeError(f"{channel} left no usable CmdStan in {prefix}; {_USE_YOUR_OWN}.")
     return toolchain
 
 
@@ -59,6 +68,24 @@ def _describe_absence() -> str:
     absence = f"No CmdStan {OLDEST_VERSION_TEXT} or later was found"
     chosen = os.environ.get("CMDSTAN")
     return f"{absence} (CMDSTAN={chosen} is missing, unbuilt or too old)" if chosen else absence
+
+
+def _remedy(channel: Channel) -> str:
+    if channel.is_default:
+        return (
+            "Run stanmix.setup() with a network connection (set HTTPS_PROXY behind a proxy, or "
+            f"{VARIABLE} to a mirror)"
+        )
+    return (
+        f"Check the address and credentials in {VARIABLE}, and that it has conda-forge's "
+        f"cmdstan {TESTED_VERSION} and its dependencies"
+    )
+
+
+def _forget_credentials(staged: Path, channel: Channel) -> None:
+    """Conda's records say where each package came from, and a cache may be shared."""
+    for record in staged.glob("conda-meta/*"):
+        record.write_text(channel.censor(record.read_text(encoding="utf-8")), encoding="utf-8")
 
 
 def _remove_compiler_rpath(staged: Path, prefix: Path) -> None:

@@ -1,13 +1,17 @@
 """Find a CmdStan, and work out what its makefiles need in order to compile."""
 
 import os
+import platform
 import re
 import shlex
+import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
 OLDEST_VERSION = (2, 37)
 OLDEST_VERSION_TEXT = ".".join(map(str, OLDEST_VERSION))
+# The one that is installed. --O1 has given wrong gradients, so run the tests before raising it.
+TESTED_VERSION = "2.39.0"
 EXECUTABLE_SUFFIX = ".exe" if os.name == "nt" else ""
 
 # Make reads every environment variable as a setting. A conda toolchain is complete in itself, so
@@ -32,7 +36,10 @@ class Toolchain:
         if compiler is None:
             inherited = {k: v for k, v in os.environ.items() if not _SET_BY_MAKE.fullmatch(k)}
             return inherited | {"CMDSTAN": str(self.cmdstan)}
-        return {k: v for k, v in os.environ.items() if _NEEDED_BY_CONDA.fullmatch(k)} | {
+        inherited = {k: v for k, v in os.environ.items() if _NEEDED_BY_CONDA.fullmatch(k)}
+        if platform.system() == "Darwin":
+            inherited["SDKROOT"] = _macos_sdk()
+        return inherited | {
             "CMDSTAN": str(self.cmdstan),
             "PATH": os.pathsep.join([str(compiler.parent), *os.get_exec_path()]),
             "CXX": compiler.name,  # Not its path, which make would split at a space.
@@ -54,6 +61,25 @@ class Toolchain:
             return None
         compilers = [*programs.glob("*-conda-*-c++"), *programs.glob("*-apple-*-clang++")]
         return compilers[0] if compilers else None
+
+
+def _macos_sdk() -> str:
+    """Where the system's headers are. Apple's clang finds them itself, but conda's does not."""
+    if chosen := os.environ.get("SDKROOT") or os.environ.get("CONDA_BUILD_SYSROOT"):
+        return chosen
+    command = ["xcrun", "--sdk", "macosx", "--show-sdk-path"]
+    try:
+        answer = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    except OSError as error:
+        cause = str(error)
+    else:
+        if answer.returncode == 0 and (sdk := answer.stdout.strip()):
+            return sdk
+        cause = answer.stderr.strip() or "it printed no path"
+    raise RuntimeError(
+        f"Compiling needs the macOS SDK, and xcrun found none ({cause}). "
+        "Run `xcode-select --install`, or set SDKROOT to an SDK's folder."
+    )
 
 
 def find_toolchain(cache: Path) -> Toolchain | None:

@@ -41,7 +41,7 @@ def install(requirement: str, staged: str, destination: str) -> None:
 
     async def solve_and_install() -> None:
         records = await rattler.solve(
-            ["conda-forge"],
+            [os.environ["STANMIX_CONDA_CHANNEL"]],
             [requirement],
             gateway=rattler.Gateway(cache_dir=Path.cwd() / "index"),
             virtual_packages=rattler.VirtualPackage.detect(),
