@@ -3,17 +3,36 @@ PYTHON ?= python3
 VENV ?= .venv
 BENCH_PYTHON ?= $(or $(shell tools/newer-python),false)
 BENCH_VENV ?= .venv-bench
+LOWEST_VENV ?= .venv-lowest
 PYTEST_ARGS ?= -n 2
+SEEDS ?= 1 2 3 4 5
+QUICK_TESTS ?= circle comparison input measurements mixture peaks priors stan_programs
 BIN := $(VENV)/bin
+UV := $(LOWEST_VENV)/bin/uv pip
 VIGNETTES := $(basename $(notdir $(wildcard vignettes/*.py)))
 
-.PHONY: demo test test-packaging lint vignettes $(addprefix vignette-,$(VIGNETTES)) calibrate bench programs clean
+.PHONY: demo test test-quick test-seeds test-lowest test-packaging lint vignettes $(addprefix vignette-,$(VIGNETTES)) calibrate bench programs clean
 
 demo: $(VENV)/.core
 	$(BIN)/python examples/demo.py build/demo
 
 test: $(VENV)/.test programs
 	$(BIN)/pytest $(PYTEST_ARGS)
+
+test-quick: $(VENV)/.test programs
+	$(BIN)/pytest $(PYTEST_ARGS) $(QUICK_TESTS:%=tests/test_%.py)
+
+# Every seed runs, even after one fails.
+test-seeds: $(VENV)/.test programs
+	@failed=; for seed in $(SEEDS); do \
+		echo "STANMIX_TEST_SEED=$$seed"; \
+		STANMIX_TEST_SEED=$$seed $(BIN)/pytest $(PYTEST_ARGS) --ignore tests/test_toolchain.py --ignore tests/test_packaging.py || failed="$$failed $$seed"; \
+	done; test -z "$$failed" || { echo "Failed with the seeds$$failed"; exit 1; }
+
+# The wheel doesn't depend on the versions, but the toolchain does.
+test-lowest: $(LOWEST_VENV)/.lowest
+	$(LOWEST_VENV)/bin/python -c "import stanmix; stanmix.setup()"
+	$(LOWEST_VENV)/bin/pytest $(PYTEST_ARGS) --ignore tests/test_packaging.py
 
 # Run first on an empty cache, this shows that an installed wheel sets Stan up by itself.
 test-packaging: $(VENV)/.test
@@ -52,6 +71,15 @@ $(VENV)/.core: pyproject.toml
 
 $(VENV)/.test $(VENV)/.lint $(VENV)/.vignettes: $(VENV)/.%: $(VENV)/.core
 	$(BIN)/pip install --quiet --editable ".[$*]"
+	touch $@
+
+# The test tools have no lower bounds, so they go in afterwards, around the runtime versions.
+$(LOWEST_VENV)/.lowest: pyproject.toml
+	test -x $(LOWEST_VENV)/bin/pip || $(PYTHON) -m venv $(LOWEST_VENV)
+	$(LOWEST_VENV)/bin/pip install --quiet uv
+	$(UV) compile --quiet --python $(LOWEST_VENV) --resolution lowest-direct --only-binary :all: pyproject.toml > $(LOWEST_VENV)/versions.txt
+	$(UV) install --quiet --python $(LOWEST_VENV) --compile-bytecode --constraints $(LOWEST_VENV)/versions.txt --editable ".[test]"
+	$(LOWEST_VENV)/bin/python tools/check-lowest.py pyproject.toml
 	touch $@
 
 $(BENCH_VENV)/.bench: pyproject.toml benchmarks/requirements.txt
