@@ -14,6 +14,7 @@ import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ from stanmix.arrays import Floats
 from stanmix.backend.progress import announce
 
 STATISTICS = ("lp", "acceptance_rate", "step_size", "tree_depth", "n_steps", "diverging", "energy")
+STEP_SIZE, DIVERGING = STATISTICS.index("step_size"), STATISTICS.index("diverging")
 _QUIET_SECONDS = 5.0
 _DISK_FULL = (
     "Stan could not save its draws, so the disk is probably full. "
@@ -45,6 +47,7 @@ class Tuning:
 class Chain:
     data: Mapping[str, Any]
     inits: Mapping[str, Any]
+    step_size: float | None = None  # of a chain that is continued, and so needs no warm-up
 
 
 def available_cores() -> int:
@@ -74,19 +77,13 @@ def sample(
 ) -> Floats:
     """(chains, draws, columns): the STATISTICS, then the parameters.
 
+    Each draw is the last of `tuning.thin` iterations, and its "diverging" counts them all.
     `progress` True shows Stan's own lines; None gives a brief one every few seconds.
     """
-    iterations = draws * tuning.thin
-    arguments = (
-        f"random seed={seed} sample num_samples={iterations} num_warmup={tuning.warmup} "
-        f"thin={tuning.thin} adapt delta={tuning.adapt_delta} algorithm=hmc metric=unit_e "
-        f"engine=nuts max_depth={tuning.max_depth} stepsize=0.5 "
-        f"output refresh={max((iterations + tuning.warmup) // 10, 1)} sig_figs=9"
-    ).split()
     try:
         with tempfile.TemporaryDirectory(prefix="stanmix-") as folder:
             report = _Progress(progress, len(chains), tuning)
-            run = _Run(executable, arguments, Path(folder), draws, report)
+            run = _Run(executable, tuning, draws, seed, Path(folder), report)
             return run.all(chains, cores)
     except OSError as error:
         raise RuntimeError(
@@ -114,10 +111,16 @@ class _Progress:
 
 class _Run:
     def __init__(
-        self, executable: Path, arguments: list[str], folder: Path, draws: int, progress: _Progress
+        self,
+        executable: Path,
+        tuning: Tuning,
+        draws: int,
+        seed: int,
+        folder: Path,
+        progress: _Progress,
     ) -> None:
-        self.executable, self.arguments, self.folder = executable, arguments, folder
-        self.draws, self.progress = draws, progress
+        self.executable, self.tuning, self.draws, self.seed = executable, tuning, draws, seed
+        self.folder, self.progress = folder, progress
         self.processes: list[subprocess.Popen[str]] = []
         self.stopped = False
         self.lock = threading.Lock()
@@ -132,7 +135,8 @@ class _Run:
                         files[id(chain.data)] = f"data-{number}.json"
                         write_json(self.folder / files[id(chain.data)], chain.data)
                     write_json(self.folder / f"inits-{number}.json", chain.inits)
-                    futures.append(pool.submit(self._one, number, files[id(chain.data)]))
+                    data = files[id(chain.data)]
+                    futures.append(pool.submit(self._one, number, data, chain.step_size))
                 stop = getattr(_this_thread, "stop", None)
                 while True:
                     done, running = wait(futures, 0.1, FIRST_EXCEPTION)
@@ -148,10 +152,22 @@ class _Run:
                     for process in self.processes:
                         process.kill()
 
-    def _one(self, number: int, data: str) -> Floats:
+    def _arguments(self, step_size: float | None) -> list[str]:
+        # Stan's own thinning would drop the divergences along with the draws.
+        tuning, iterations = self.tuning, self.draws * self.tuning.thin
+        warmup = 0 if step_size else tuning.warmup
+        adapt = "engaged=0" if step_size else f"delta={tuning.adapt_delta}"
+        return (
+            f"random seed={self.seed} sample num_samples={iterations} num_warmup={warmup} "
+            f"adapt {adapt} algorithm=hmc metric=unit_e engine=nuts max_depth={tuning.max_depth} "
+            f"stepsize={step_size or 0.5} "
+            f"output refresh={max((iterations + warmup) // 10, 1)} sig_figs=9"
+        ).split()
+
+    def _one(self, number: int, data: str, step_size: float | None) -> Floats:
         output = f"draws-{number}.csv"
         command = [str(self.executable), f"id={number}", "data", f"file={data}"]
-        command += [f"init=inits-{number}.json", *self.arguments, f"file={output}"]
+        command += [f"init=inits-{number}.json", *self._arguments(step_size), f"file={output}"]
         with self.lock:
             if self.stopped:
                 raise RuntimeError("Sampling was stopped.")
@@ -172,11 +188,24 @@ class _Run:
                 self.progress.update(number, line)
         if process.returncode:
             raise RuntimeError(_explanation(process.returncode, last))
-        lines = (self.folder / output).read_text().splitlines(keepends=True)
-        rows = [line for line in lines if line.endswith("\n") and not line.startswith("#")][1:]
-        if len(rows) != self.draws:
-            raise RuntimeError(_DISK_FULL)
-        return np.loadtxt(rows, delimiter=",", ndmin=2)
+        return _read(self.folder / output, self.draws, self.tuning.thin)
+
+
+def _read(path: Path, draws: int, thin: int) -> Floats:
+    """Thinned line by line, so that memory doesn't grow with the length of the run."""
+    kept, divergences = [], np.zeros(draws)
+    with path.open() as file:
+        rows = (line for line in file if line.endswith("\n") and not line.startswith("#"))
+        for iteration, row in enumerate(islice(rows, 1, None)):
+            if float(row.split(",", DIVERGING + 1)[DIVERGING]):
+                divergences[iteration // thin] += 1
+            if (iteration + 1) % thin == 0:
+                kept.append(row)
+    if len(kept) != draws:
+        raise RuntimeError(_DISK_FULL)
+    values = np.loadtxt(kept, delimiter=",", ndmin=2)
+    values[:, DIVERGING] = divergences
+    return values
 
 
 def _explanation(code: int, last_line: str) -> str:

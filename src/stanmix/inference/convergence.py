@@ -75,13 +75,13 @@ def convergence_table(columns: Mapping[str, Floats], chains: int) -> pd.DataFram
     return pd.DataFrame(np.reshape(rows, (-1, 3)), index=list(columns), columns=COLUMNS)
 
 
-def problems(table: pd.DataFrame, divergences: int, least_ess: float = MIN_ESS) -> list[str]:
+def problems(table: pd.DataFrame, divergences: int) -> list[str]:
     """What is wrong with a run, in plain words, each with its remedy."""
     found = []
     simpler = "a smaller `k`, `equal_spread=True` or firmer `priors`"
     if divergences:
         found.append(
-            f"{divergences} draws diverged, so part of the posterior may be missed. "
+            f"{divergences} of the iterations diverged, so part of the posterior may be missed. "
             f"The data may not support this model: try {simpler}."
         )
     values = table.to_numpy()
@@ -93,7 +93,7 @@ def problems(table: pd.DataFrame, divergences: int, least_ess: float = MIN_ESS) 
             f"The chains disagree about {table.index[r_hat.argmax()]} (R-hat {r_hat.max():.3f}, "
             f"above {MAX_R_HAT}). Raise `draws`, or try {simpler}."
         )
-    if ess.min(initial=np.inf) < least_ess:
+    if ess.min(initial=np.inf) < MIN_ESS:
         found.append(
             f"There are only {ess.min():.0f} effective draws of {table.index[ess.argmin()]} "
             f"(below {MIN_ESS}), so its interval is rough. Raise `draws`."

@@ -1,39 +1,39 @@
 """From a model and its data to labelled, diagnosed draws, with poor runs repaired."""
 
 from dataclasses import dataclass, replace
+from itertools import cycle, islice
 
 import numpy as np
 import pandas as pd
 
-from stanmix.arrays import Floats, Ints, chunks, evenly
-from stanmix.backend.sampler import STATISTICS, Tuning
+from stanmix.arrays import Floats, chunks, evenly
+from stanmix.backend.sampler import DIVERGING, STATISTICS
 from stanmix.data.compression import binned
 from stanmix.data.points import Points
-from stanmix.inference import em, likelihood, relabelling
-from stanmix.inference.convergence import COLUMNS, MIN_ESS, convergence_table, problems
+from stanmix.inference import ladder, likelihood, relabelling
+from stanmix.inference.basins import Basin, basins, visits
+from stanmix.inference.chains import Run, Start, thinned_statistics
+from stanmix.inference.convergence import COLUMNS, convergence_table
+from stanmix.inference.ladder import Findings, Step
 from stanmix.inference.modes import LEAST_MASS, Mode, find_modes, log_posterior, masses
 from stanmix.inference.repair import restarts
-from stanmix.inference.runner import Runner, SamplerOptions, Start, reduced
+from stanmix.inference.runner import Runner, SamplerOptions, reduced
 from stanmix.model.parameters import Params
 from stanmix.model.specification import Model
 
-# Trees are kept shallow, since a flat direction round the circle never makes a U-turn.
-_FIRST = Tuning(warmup=100, thin=1, adapt_delta=0.85, max_depth=5)
 # Three long steps cross a small normal posterior as well as seven short ones do.
-_BRISK = replace(_FIRST, adapt_delta=0.63)
+_BRISK_ADAPT_DELTA = 0.63
 _BRISK_PARAMETERS = 6
-_CAREFUL = Tuning(warmup=200, thin=2, adapt_delta=0.93, max_depth=5)
-_LONG = Tuning(warmup=300, thin=10, adapt_delta=0.9, max_depth=6)
-_TINY_STEPS = Tuning(warmup=300, thin=4, adapt_delta=0.98, max_depth=6)
-_DIVERGING = STATISTICS.index("diverging")
 # A separate mode with less mass gives so few draws that its first run will do.
 _MINOR_MASS = 0.02
+# After a rerun, chains that share less of their time than this cross too seldom to be pooled.
+_LEAST_OVERLAP = 0.3
 
 
 @dataclass(frozen=True)
 class Posterior:
     params: Params  # chain after chain
-    statistics: Floats  # (chains, draws, 7)
+    statistics: Floats  # (chains, draws, 7); "diverging" counts the iterations thinned away too
     convergence: pd.DataFrame
     reruns: int = 0
     mode_masses: tuple[float, ...] = (1.0,)
@@ -42,7 +42,15 @@ class Posterior:
 
     @property
     def divergences(self) -> int:
-        return int(self.statistics[..., _DIVERGING].sum())
+        return int(self.statistics[..., DIVERGING].sum())
+
+
+@dataclass(frozen=True)
+class _Review:
+    findings: Findings
+    posterior: Posterior
+    aligned: Params  # the draws, labelled as the best mode is
+    basins: list[Basin]
 
 
 def independent(model: Model, params: Params, chains: int) -> Posterior:
@@ -69,41 +77,71 @@ def sample_posterior(
 
 def _explore(runner: Runner, modes: list[Mode]) -> Posterior:
     """Sample with chains started in every mode, and repair the run if need be."""
-    model, options = runner.model, runner.options
-    origins = np.arange(max(options.chains, len(modes))) % len(modes)
+    began, run = Step.FIRST, _first_run(runner, modes)
+    finished: list[tuple[Findings, Posterior]] = []
+    reruns = 0
+    while True:
+        review = _review(runner, modes, began, run)
+        step = ladder.next_step(review.findings)
+        if step is Step.SPLIT:
+            return _weigh_apart(runner, modes, review.basins, run)
+        if step is Step.EXTEND:
+            # The shorter run is no fallback, since that would hide what the longer one finds.
+            run = runner.extend(run)
+        else:
+            finished.append((review.findings, review.posterior))
+            finished = [min(finished, key=lambda one: one[0].flaws)]
+            if step is Step.STOP:
+                return replace(finished[0][1], reruns=reruns)
+            began, run = step, _rerun(runner, modes[0], review, step)
+        reruns += 1
+
+
+def _first_run(runner: Runner, modes: list[Mode]) -> Run:
     starts = [
         Start(mode.frame, *mode.frame.gaussian.standard_normal(1, runner.rng), mode.params)
-        for mode in (modes[j] for j in origins)
+        for mode in islice(cycle(modes), max(runner.options.chains, len(modes)))
     ]
-    params, statistics = runner.run(starts, _BRISK if _is_simple(runner, modes) else _FIRST)
-    unsettled = len(origins) > options.chains
-    if len(modes) > 1:
-        visits = _visits(runner, modes, params)
-        # A mode that the chains left and never came back to is hidden, whatever R-hat says.
-        unsettled |= bool((visits.mean(axis=0) < masses(modes) / 3 - 0.005).any())
-        visits[np.arange(len(origins)), origins] += 1e-9
-        if len(basins := _basins(visits, 0)) > 1:
-            return _weigh_apart(runner, modes, basins, params, statistics)
+    tuning = ladder.tuning(Step.FIRST)
+    if _is_simple(runner, modes):
+        tuning = replace(tuning, adapt_delta=_BRISK_ADAPT_DELTA)
+    return runner.run(starts, tuning)
 
-    tried, best = [_FIRST], None
-    while True:
-        params, switched = relabelling.aligned(model, params, modes[0].params)
-        roaming = len(modes) > 1 or switched > 0.01
-        posterior = _diagnosed(runner, params, statistics, roaming)
-        best = min(posterior, best or posterior, key=_flaws)
-        mixed = not unsettled and not _flaws(posterior)[0]
-        if tried[-1] == _LONG and not mixed and len(modes) > 1:
-            basins = _basins(_visits(runner, modes, params), 0.3)
-            if len(basins) > 1:
-                return _weigh_apart(runner, modes, basins, params, statistics)
-        tuning = _next_tuning(tried, posterior, mixed, roaming)
-        if tuning is None:
-            return replace(best, reruns=len(tried) - 1)
-        tried.append(tuning)
-        runner.fit_nodes(params[evenly(len(params), 64)])
-        ends = [(chain + 1) * options.draws - 1 for chain in range(options.chains)]
-        params, statistics = runner.run(restarts(modes[0], params, ends, roaming), tuning)
-        unsettled, best = False, None if unsettled else best
+
+def _rerun(runner: Runner, mode: Mode, last: _Review, step: Step) -> Run:
+    params, options = last.aligned, runner.options
+    runner.fit_nodes(params[evenly(len(params), 64)])
+    ends = [(chain + 1) * options.draws - 1 for chain in range(options.chains)]
+    starts = restarts(mode, params, ends, last.findings.roaming)
+    return runner.run(starts, ladder.tuning(step, last.findings.thin))
+
+
+def _review(runner: Runner, modes: list[Mode], began: Step, run: Run) -> _Review:
+    params, switched = relabelling.aligned(runner.model, run.params, modes[0].params)
+    roaming = len(modes) > 1 or switched > 0.01
+    posterior = _diagnosed(runner, params, run.statistics, roaming)
+    shares, lopsided = visits(runner, modes, params), False
+    if began is Step.FIRST:
+        # A mode that the chains left and never came back to is hidden, whatever R-hat says.
+        hidden = (shares.mean(axis=0) < masses(modes) / 3 - 0.005).any()
+        lopsided = bool(hidden) or run.chains > runner.options.chains
+        shares[np.arange(run.chains), np.arange(run.chains) % len(modes)] += 1e-9
+    found = basins(shares, 0 if began is Step.FIRST else _LEAST_OVERLAP)
+    table = posterior.convergence.to_numpy()
+    findings = Findings(
+        began,
+        run.tuning.thin,
+        run.chains,
+        run.draws,
+        quantities=len(table),
+        r_hat=float(table[:, 2].max()),
+        ess=float(table[:, :2].min()),
+        divergences=posterior.divergences,
+        roaming=roaming,
+        lopsided=lopsided,
+        apart=len(found) > 1,
+    )
+    return _Review(findings, posterior, params, found)
 
 
 def _is_simple(runner: Runner, modes: list[Mode]) -> bool:
@@ -115,26 +153,6 @@ def _is_simple(runner: Runner, modes: list[Mode]) -> bool:
     at = frame.gaussian.at(z, np.zeros((len(z), *frame.gaussian.effect_centre.shape)))
     heights = log_posterior(frame.coordinates, runner.nodes, True, *at)[:, 0]
     return bool(np.abs(heights[0] - heights[1:] - 4.5).max() < 1.5)
-
-
-def _flaws(posterior: Posterior) -> tuple[bool, bool, float]:
-    """Poor mixing, then divergences, then a low ESS: a key that puts the best run first."""
-    table = posterior.convergence
-    # No rerun can find 400 effective draws among very few.
-    poorly_mixed = bool(problems(table, 0, min(MIN_ESS, len(posterior.params) / 4)))
-    return poorly_mixed, posterior.divergences > 0 and not poorly_mixed, -table["ess_bulk"].min()
-
-
-def _next_tuning(tried: list[Tuning], last: Posterior, mixed: bool, roaming: bool) -> Tuning | None:
-    """The cheapest rerun that is likely to mend the last run, if it needs and has one."""
-    if mixed and not last.divergences:
-        return None
-    nearly = not roaming and last.convergence["ess_bulk"].min() > len(last.params) / 200
-    if tried == [_FIRST] and (mixed or nearly):
-        return _CAREFUL
-    if not mixed and _LONG not in tried:
-        return _LONG
-    return _TINY_STEPS if mixed and _TINY_STEPS not in tried else None
 
 
 def _diagnosed(runner: Runner, params: Params, statistics: Floats, roaming: bool) -> Posterior:
@@ -165,63 +183,32 @@ def _with_grid(model: Model, params: Params, points: Points, rng: np.random.Gene
     return replace(params, spread=spread)
 
 
-def _visits(runner: Runner, modes: list[Mode], params: Params) -> Floats:
-    """(chains, modes): the share of each chain's draws that lie nearest to each mode."""
-    points = em.sketch(runner.fine, runner.model.size)
-    centres = em.signature(runner.model, Params.join([mode.params for mode in modes]), points)
-    nearest = np.empty(len(params), np.intp)
-    for rows in chunks(len(params), centres.size):
-        signatures = em.signature(runner.model, params[rows], points)
-        nearest[rows] = (np.square(centres).sum(axis=1) - 2 * signatures @ centres.T).argmin(axis=1)
-    by_chain = nearest.reshape(-1, runner.options.draws, 1) == np.arange(len(modes))
-    shares: Floats = by_chain.mean(axis=1)
-    return shares
-
-
-def _basins(visits: Floats, least_overlap: float) -> list[tuple[Ints, Ints]]:
-    """The chains and the modes of each set of chains that share time in the same modes."""
-    from scipy.sparse.csgraph import connected_components
-
-    overlap = np.minimum(visits[:, None], visits[None]).sum(axis=2)
-    _, basin_of_chain = connected_components(overlap > least_overlap)
-    basin_of_mode = basin_of_chain[visits.argmax(axis=0)]
-    return [
-        (np.flatnonzero(basin_of_chain == basin), np.flatnonzero(basin_of_mode == basin))
-        for basin in np.unique(basin_of_mode)
-    ]
-
-
-def _weigh_apart(
-    runner: Runner,
-    modes: list[Mode],
-    basins: list[tuple[Ints, Ints]],
-    pilot: Params,
-    pilot_statistics: Floats,
-) -> Posterior:
+def _weigh_apart(runner: Runner, modes: list[Mode], found: list[Basin], pilot: Run) -> Posterior:
     """Sample each basin by itself, and mix the draws by Laplace's masses.
 
     Pooling the chains would weigh the basins by where the chains happened to start.
     """
     model, chains, draws = runner.model, runner.options.chains, runner.options.draws
-    mass = np.array([masses(modes)[members].sum() for _, members in basins])
+    mass = np.array([masses(modes)[members].sum() for _, members in found])
     # Each chain takes its share from every basin, so that any one chain is a fair sample.
     positions = (np.arange(draws)[None] + (np.arange(chains)[:, None] + 0.5) / chains) / draws
     basin_of_draw = np.minimum(np.searchsorted(np.cumsum(mass), positions), len(mass) - 1)
     basin_of_draw = runner.rng.permuted(basin_of_draw, axis=1).ravel()
     batches, statistics, diagnosed, shares = [], [], [], []
-    for number, (own_chains, members) in enumerate(basins):
-        if mass[number] < _MINOR_MASS:
-            params = pilot[(own_chains[:, None] * draws + np.arange(draws)).ravel()]
+    for number, (own_chains, members) in enumerate(found):
+        own_statistics = pilot.statistics[own_chains]
+        if mass[number] < _MINOR_MASS and not own_statistics[..., DIVERGING].any():
+            params = pilot.params[(own_chains[:, None] * draws + np.arange(draws)).ravel()]
             params = _with_grid(model, params, runner.nodes, runner.rng)
-            own_statistics = pilot_statistics[own_chains]
             shares.append(mass[number])
         else:
-            diagnosed.append(_explore(runner, [modes[j] for j in members]))
-            params, own_statistics = diagnosed[-1].params, diagnosed[-1].statistics
-            shares += [mass[number] * share for share in diagnosed[-1].mode_masses]
+            own = _explore(runner, [modes[j] for j in members])
+            params, own_statistics = own.params, own.statistics
+            shares += [mass[number] * share for share in own.mode_masses]
+            diagnosed += [own] if mass[number] >= _MINOR_MASS else []
         chosen = evenly(len(params), int((basin_of_draw == number).sum()))
         batches.append(params[chosen])
-        statistics.append(own_statistics.reshape(len(params), -1)[chosen])
+        statistics.append(thinned_statistics(own_statistics.reshape(len(params), -1), chosen))
     places = np.argsort(np.argsort(basin_of_draw, kind="stable"))
     params, _ = relabelling.aligned(model, Params.join(batches)[places], modes[0].params)
     within = pd.concat([one.convergence for one in diagnosed]).groupby(level=0, sort=False)

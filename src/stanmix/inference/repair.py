@@ -3,9 +3,9 @@
 import numpy as np
 
 from stanmix.arrays import Floats
+from stanmix.inference.chains import Start
 from stanmix.inference.modes import Frame, Mode
 from stanmix.inference.newton import Gaussian
-from stanmix.inference.runner import Start
 from stanmix.model.parameters import Params
 from stanmix.model.spaces import resultant, wrap
 

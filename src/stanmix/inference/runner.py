@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -13,7 +13,7 @@ from stanmix.backend.programs import executable
 from stanmix.data.compression import binned, compress
 from stanmix.data.points import Points
 from stanmix.inference import likelihood
-from stanmix.inference.modes import Frame
+from stanmix.inference.chains import Run, Start
 from stanmix.inference.stan_data import stan_data
 from stanmix.model.parameters import Params
 from stanmix.model.specification import Model
@@ -25,6 +25,8 @@ _ATTEMPTS = 4  # the last one uses the exact data
 _CHECK_CELLS = 40_000
 # A component is loosely held when its mean varies by this share of its width.
 _LOOSE = 0.3
+# Stan writes every iteration to disk, so a thinned run is made in pieces of about 60 MB a chain.
+_PIECE_CELLS = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -48,16 +50,6 @@ class SamplerOptions:
             None if progress is None else arguments.flag(progress, "progress"),
             arguments.flag(compress, "compress"),
         )
-
-
-@dataclass(frozen=True)
-class Start:
-    """Where one chain begins."""
-
-    frame: Frame
-    z: Floats  # (1, S)
-    z_effects: Floats  # (1, G, J)
-    typical: Params
 
 
 def reduced(table: Points, detail: int = 1) -> Points:
@@ -111,29 +103,41 @@ class Runner:
             probe = partial(likelihood.pointwise, self.model.family, Params.join(self.probes))
             self.nodes = compress(self.fine, probe, _PROBE_TOLERANCE / 2**self.failures)
 
-    def run(self, starts: Sequence[Start], tuning: sampler.Tuning) -> tuple[Params, Floats]:
-        """The draws, chain after chain, and their (chains, draws, 7) sampler statistics."""
+    def run(self, starts: Sequence[Start], tuning: sampler.Tuning) -> Run:
         while True:
-            params, statistics = self._sample(starts, tuning)
-            if self.nodes is self.table:
-                self.error = 0.0
-                return params, statistics
-            count = int(np.clip(_CHECK_CELLS // len(self.fine), 32, 400))
-            spread = params[evenly(len(params), count)]
-            errors = self._errors(spread, self.fine)
-            self.error = float(errors.std())
-            if self.fine is not self.table:
-                # The bins are far finer than the nodes, so a few draws will do to check them too.
-                few = spread[evenly(len(spread), 8)]
-                self.error = max(self.error, float(self._errors(few, self.table).std()))
-            if self.error < MAX_COMPRESSION_ERROR:
-                return params, statistics
-            self.failures += 1
-            self.fine = reduced(self.table, 4**self.failures)
-            by_error = np.argsort(np.abs(errors - np.median(errors)))
-            self.fit_nodes(
-                spread[by_error[: count // 2][:32]], spread[by_error[-count // 2 :][-16:]]
-            )
+            run = self._sample(starts, tuning, self.options.draws)
+            if self._check_nodes(run.params):
+                return run
+
+    def extend(self, run: Run) -> Run:
+        """The latest run, continued to twice its length and thinned to as many draws."""
+        half = run.halved()
+        longer = Run.join([half, self._sample(run.ends, half.tuning, run.draws - half.draws)])
+        if self._check_nodes(longer.params):
+            return longer
+        # The draws so far came from nodes that have now been rejected.
+        return self.run([replace(end, step_size=None) for end in longer.ends], longer.tuning)
+
+    def _check_nodes(self, params: Params) -> bool:
+        """Whether the nodes are exact enough at these draws. If not, better ones are chosen."""
+        if self.nodes is self.table:
+            self.error = 0.0
+            return True
+        count = int(np.clip(_CHECK_CELLS // len(self.fine), 32, 400))
+        spread = params[evenly(len(params), count)]
+        errors = self._errors(spread, self.fine)
+        self.error = float(errors.std())
+        if self.fine is not self.table:
+            # The bins are far finer than the nodes, so a few draws will do to check them too.
+            few = spread[evenly(len(spread), 8)]
+            self.error = max(self.error, float(self._errors(few, self.table).std()))
+        if self.error < MAX_COMPRESSION_ERROR:
+            return True
+        self.failures += 1
+        self.fine = reduced(self.table, 4**self.failures)
+        by_error = np.argsort(np.abs(errors - np.median(errors)))
+        self.fit_nodes(spread[by_error[: count // 2][:32]], spread[by_error[-count // 2 :][-16:]])
+        return False
 
     def _errors(self, draws: Params, reference: Points) -> Floats:
         total = partial(likelihood.total, self.model.family, draws)
@@ -144,27 +148,40 @@ class Runner:
             errors: Floats = total(self.nodes) - sum(pool.map(total, pieces))
         return errors
 
-    def _sample(self, starts: Sequence[Start], tuning: sampler.Tuning) -> tuple[Params, Floats]:
+    def _sample(self, starts: Sequence[Start], tuning: sampler.Tuning, draws: int) -> Run:
+        columns = len(sampler.STATISTICS) + starts[0].z.size + starts[0].z_effects.size
+        size = draws if tuning.thin == 1 else max(_PIECE_CELLS // (columns * tuning.thin), 1)
+        pieces = []
+        for done in range(0, draws, size):
+            pieces.append(self._piece(starts, tuning, min(size, draws - done)))
+            starts = pieces[-1].ends
+        return Run.join(pieces)
+
+    def _piece(self, starts: Sequence[Start], tuning: sampler.Tuning, draws: int) -> Run:
         frames = {id(start.frame): start for start in starts}
         data = {key: stan_data(s.frame, self.nodes, s.typical) for key, s in frames.items()}
         chains = [
-            sampler.Chain(data[id(s.frame)], {"z": s.z[0], "z_effects": s.z_effects[0]})
+            sampler.Chain(
+                data[id(s.frame)], {"z": s.z[0], "z_effects": s.z_effects[0]}, s.step_size
+            )
             for s in starts
         ]
         output = sampler.sample(
             executable(self.model.family.program),
             chains,
             tuning,
-            draws=self.options.draws,
+            draws=draws,
             seed=int(self.rng.integers(2**31)),
             cores=self.options.cores,
             progress=self.options.progress,
         )
         statistics, values = np.split(output, [len(sampler.STATISTICS)], axis=2)
-        batches = []
-        for start, chain in zip(starts, values, strict=True):
+        batches, ends = [], []
+        step_sizes = statistics[:, -1, sampler.STEP_SIZE].tolist()
+        for start, chain, step_size in zip(starts, values, step_sizes, strict=True):
             z, effects = np.split(chain, [start.z.size], axis=1)
             # Stan writes a matrix column by column.
             effects = effects.reshape(len(z), *start.z_effects.shape[:0:-1]).transpose(0, 2, 1)
             batches.append(start.frame.params(z, effects))
-        return Params.join(batches), statistics.copy()
+            ends.append(replace(start, z=z[[-1]], z_effects=effects[[-1]], step_size=step_size))
+        return Run(Params.join(batches), statistics.copy(), ends, tuning)

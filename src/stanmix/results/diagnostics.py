@@ -13,7 +13,7 @@ class Diagnostics:
 
     problems: list[str]
     cautions: list[str]
-    divergences: int
+    divergences: int  # over all the iterations that the draws were thinned from
     reruns: int  # repairs that the sampling needed
     mode_masses: tuple[float, ...]  # of modes between which the chains could not move
     nodes: int  # weighted points that stood in for the data
