@@ -2,21 +2,39 @@ import json
 import os
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import HealthCheck, settings
-from support import MASTIFF_BOUNDS, simulated
+from scipy import stats
+from support import MASTIFF_BOUNDS, TEST_SEED, quantiles, reseeded, simulated
 
 import stanmix as sm
+from stanmix.parsing import arguments
 
 settings.register_profile(
     "seeded",
-    derandomize=True,
+    derandomize=not TEST_SEED,
     deadline=None,
     database=None,
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+# At import, since some test files simulate their data while they are collected.
+if TEST_SEED:
+    generator = arguments.generator
+    arguments.generator = lambda seed: generator(reseeded(seed))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_configure(config):
+    if TEST_SEED:
+        config.option.hypothesis_seed = str(TEST_SEED)
+
+
+def pytest_report_header():
+    return f"STANMIX_TEST_SEED={TEST_SEED}"
 
 
 @pytest.fixture(scope="session")
@@ -45,5 +63,6 @@ def mastiff_fit():
 
 @pytest.fixture(scope="session")
 def clock_fit():
-    data = sm.simulate("von_mises", 400, mu=[6, 23.9], kappa=[6, 9], units="hours", seed=1).data
-    return sm.estimate(data.y, "von_mises", k=2, units="hours", seed=1)
+    angles = quantiles((stats.vonmises(6), 200), (stats.vonmises(9), 200))
+    hours = (np.repeat([6, 23.9], 200) + angles * 12 / np.pi) % 24
+    return sm.estimate(hours, "von_mises", k=2, units="hours", seed=1)

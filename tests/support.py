@@ -1,10 +1,13 @@
 """Data and assertions that several test files share."""
 
 import json
+import os
+from numbers import Integral
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from arviz_stats.base import array_stats
 from scipy import stats
 
 import stanmix as sm
@@ -32,16 +35,48 @@ assert set(CASES) == set(FAMILIES)
 CIRCULAR = [name for name, family in FAMILIES.items() if family.circular]
 # Hundreds of comparisons are made, so each may fail by chance only about once in 100,000.
 SIGMAS = 4.5
+# Any value but 0 changes every seed, to show that no test depends on one seed's luck.
+TEST_SEED = int(os.environ.get("STANMIX_TEST_SEED") or 0)
+
+
+def reseeded(seed):
+    """The seed that stands for this one under TEST_SEED.
+
+    Only whole numbers change. Lists are derived from them, maybe for use in another process.
+    """
+    valid = isinstance(seed, Integral) and seed >= 0
+    return [int(seed), TEST_SEED] if TEST_SEED and valid else seed
+
+
+def generator(seed):
+    """Tests use this in place of np.random.default_rng."""
+    return np.random.default_rng(reseeded(seed))
 
 
 def simulated(name):
     return pd.read_csv(DATA / f"{name}.csv")
 
 
+def quantiles(*parts):
+    """Evenly spaced quantiles of each (distribution, rows): data that owe nothing to a seed."""
+    return np.concatenate([one.ppf((np.arange(rows) + 0.5) / rows) for one, rows in parts])
+
+
 def default_quantiles(negatives=700, positives=300):
-    """Evenly spaced quantiles of normal(0, 0.5) and normal(3, 1)."""
-    parts = [(0, 0.5, negatives), (3, 1, positives)]
-    return np.concatenate([stats.norm(m, s).ppf((np.arange(n) + 0.5) / n) for m, s, n in parts])
+    return quantiles((stats.norm(0, 0.5), negatives), (stats.norm(3, 1), positives))
+
+
+def case_quantiles(family, rows):
+    """That many quantiles of each of the family's two components in CASES."""
+    standard = {
+        "normal": lambda sd: stats.norm(0, sd),
+        "lognormal": lambda sd: stats.norm(0, sd),
+        "von_mises": stats.vonmises,
+        "wrapped_cauchy": stats.wrapcauchy,
+    }[family]
+    means, spreads = CASES[family].values()
+    y = np.repeat(means, rows) + quantiles(*[(standard(spread), rows) for spread in spreads])
+    return wrapped(y) if family in CIRCULAR else np.exp(y) if family == "lognormal" else y
 
 
 def wrapped(angle, period=2 * np.pi):
@@ -60,27 +95,34 @@ def sd_error(summary):
 def assert_same_posterior(first, second):
     """Two sets of draws agree in every mean and sd, within Monte Carlo error."""
     a, b = sm.summarise(first), sm.summarise(second)
-    assert list(a.index) == list(b.index)
+    assert len(a) and list(a.index) == list(b.index)
     means = (a["mean"] - b["mean"]) / np.hypot(mcse(a), mcse(b))
     sds = (a["sd"] - b["sd"]) / np.hypot(sd_error(a), sd_error(b))
-    assert means.abs().max() < SIGMAS, means
-    assert sds.abs().max() < SIGMAS, sds
+    assert (means.abs() < SIGMAS).all(), means
+    assert (sds.abs() < SIGMAS).all(), sds
 
 
-def assert_covers(fit, truth, sds=4):
-    summary = fit.summary()
-    scores = ((summary["mean"] - pd.Series(truth)) / summary["sd"]).dropna()
-    assert len(scores), "no parameter in common"
-    assert scores.abs().max() < sds, scores
+def assert_covers(fit, truth, sds=SIGMAS):
+    """Every named value lies within `sds` posterior sds of its posterior mean."""
+    summary, truth = fit.summary(), pd.Series(truth)
+    assert len(truth), "nothing to compare"
+    assert set(truth.index) <= set(summary.index), "the fit lacks some of these parameters"
+    scores = (summary["mean"][truth.index] - truth) / summary["sd"][truth.index]
+    assert (scores.abs() < sds).all(), scores
 
 
 def assert_density_matches(y, reference, **options):
-    """A two-component fit gives the reference curve within 0.15 posterior sd at every point."""
+    """A two-component fit gives the reference curve at every point, within Monte Carlo error."""
     priors = {"kappa": (0, 50)} if reference["family"] == "von_mises" else {"rho": (0, 1)}
     fit = sm.estimate(y, reference["family"], k=2, priors=priors, resolution=0, **options)
     space = fit.model.space
-    density = fit.density(np.arange(24) / 24 * space.period)["mean"] * space.scale
-    assert (np.abs(density - reference["mean"]) / reference["sd"]).max() < 0.15
+    at = np.arange(24) / 24 * space.period
+    curves = fit.density(at, draws=4000)["density"].to_numpy().reshape(4, 1000, 24) * space.scale
+    own_error = array_stats.mcse(curves, chain_axis=0, draw_axis=1, method="mean")
+    # The reference is the mean of two runs whose largest gap, about two sds of a gap, is 0.04 sd.
+    error = np.hypot(own_error, 0.01 * np.array(reference["sd"]))
+    scores = (fit.density(at)["mean"] * space.scale - reference["mean"]) / error
+    assert (scores.abs() < SIGMAS).all(), scores
     return fit
 
 

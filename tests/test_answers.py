@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from pytest import approx
 from scipy import stats
-from support import CASES, SIGMAS, default_quantiles, simulated
+from support import CASES, SIGMAS, default_quantiles, generator, simulated
 
 import stanmix as sm
 
@@ -34,7 +34,7 @@ def test_membership_is_the_mean_over_draws(mastiff_fit):
 
 
 def test_many_new_rows_get_the_same_answers_as_a_few(mastiff_fit):
-    y = np.random.default_rng(1).normal(1.5, 2, 30_000)
+    y = generator(1).normal(1.5, 2, 30_000)
     many, few = mastiff_fit.membership(y), mastiff_fit.membership(y[:200])
     assert many[:200].to_numpy() == approx(few.to_numpy(), abs=1e-4)
     many, few = (mastiff_fit.density(values, by_group=False) for values in (y, y[:200]))
@@ -208,11 +208,12 @@ def cautions(y, family="normal", **options):
 @pytest.mark.filterwarnings("ignore::stanmix.ConvergenceWarning")
 @pytest.mark.parametrize("seed", range(3))
 def test_one_component_fitted_with_two_is_not_separated(seed):
-    assert "not separated" in cautions(np.random.default_rng(seed).normal(size=400), k=2)
+    # Such a posterior climbs every rung of the repairs, so it is given few draws.
+    assert "not separated" in cautions(generator(seed).normal(size=400), k=2, draws=100)
 
 
 def test_skewed_negatives_are_a_poor_fit():
-    rng = np.random.default_rng(1)
+    rng = generator(1)
     assert "poor fit" in cautions(np.append(rng.gamma(1.5, 0.6, 1500), rng.normal(6, 1, 300)), k=2)
 
 

@@ -15,6 +15,7 @@ from support import (
     assert_maximum_matches,
     assert_same_posterior,
     assert_single_estimates_match,
+    generator,
     mcse,
     sd_error,
     simulated,
@@ -83,7 +84,7 @@ def test_rotating_the_data_rotates_the_means_and_nothing_else(family, angle):
     def draws(turn, seed):
         fit = sm.estimate(wrapped(data.y + turn), family, k=2, groups=data.group, seed=seed)
         table = fit.draws.copy()
-        if table["p_0_for_a"].mean() > 0.5:
+        if abs(wrapped(table["mu_0"].mean() - turn - CASES[family]["mu"][0])) > 1:
             swap = str.maketrans("01", "10")
             table = table.rename(columns=lambda name: name.translate(swap))[list(table)]
         for name, truth in zip(("mu_0", "mu_1"), CASES[family]["mu"], strict=True):
@@ -136,7 +137,7 @@ def test_no_preferred_direction_is_said():
 
 
 def test_the_rayleigh_test_has_its_nominal_size():
-    rng = np.random.default_rng(1)
+    rng = generator(1)
     p_values = [sm.describe(rng.uniform(-3.14, 3.14, 15))["rayleigh_p"] for _ in range(400)]
     assert stats.kstest(p_values, "uniform").pvalue > 1e-4
 
@@ -171,7 +172,7 @@ def test_a_fixed_target_plus_guessing(family):
     fit = sm.estimate(simulation.data.y, family, fixed={"mu": 0}, uniform=True, seed=1)
     assert list(fit.draws) == [*spread, "p_0", "p_uniform"]
     assert list(fit.membership()) == [0, "uniform"]
-    assert_covers(fit, simulation.params)
+    assert_covers(fit, simulation.params.drop("mu"))
 
 
 def test_the_plain_uniform_has_no_parameters():
@@ -199,7 +200,7 @@ def test_eight_components_with_equal_spread():
     fit = sm.estimate(
         simulation.data.y, "von_mises", k=8, equal_spread=True, units="degrees", seed=1
     )
-    assert_covers(fit, {**simulation.params, "kappa": 90})
+    assert_covers(fit, {**simulation.params.filter(regex="^(mu|p)_"), "kappa": 90})
 
 
 def test_clock_times_print_as_clock_times(clock_fit):

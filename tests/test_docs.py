@@ -35,4 +35,4 @@ def test_links_lead_to_files():
 
 def test_every_public_name_is_documented():
     text = (ROOT / "docs" / "api.md").read_text() + (ROOT / "docs" / "plots.md").read_text()
-    assert [name for name in sm.__all__ if f"`{name}" not in text] == []
+    assert [name for name in sm.__all__ if not re.search(rf"`{name}\b", text)] == []

@@ -14,6 +14,7 @@ from support import (
     assert_covers,
     assert_same_posterior,
     default_quantiles,
+    generator,
     mcse,
     sd_error,
     simulated,
@@ -118,7 +119,7 @@ def test_maximum_likelihood_frees_each_groups_weight():
 
 
 def test_maximum_likelihood_on_many_rows_is_exact():
-    y = np.random.default_rng(1).normal(5, 2, 300_000)
+    y = generator(1).normal(5, 2, 300_000)
     assert list(sm.maximum_likelihood(y, "normal").params) == approx([y.mean(), y.std()], rel=1e-6)
 
 
@@ -173,7 +174,7 @@ def test_shifting_and_scaling_the_data_moves_the_fit_with_it(shift, factor):
 @pytest.mark.parametrize("family", CASES)
 def test_row_order_and_cores_leave_the_draws_identical(family):
     data = sm.simulate(family, 300, groups=list("abc"), seed=1, **CASES[family]).data
-    shuffled = data.sample(frac=1, random_state=1)
+    shuffled = data.sample(frac=1, random_state=generator(1))
     first = sm.estimate(data.y, family, k=2, groups=data.group, seed=7, cores=1)
     second = sm.estimate(shuffled.y, family, k=2, groups=shuffled.group, seed=7, cores=4)
     pd.testing.assert_frame_equal(first.draws, second.draws, check_exact=True)

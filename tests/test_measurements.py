@@ -5,7 +5,15 @@ import pandas as pd
 import pytest
 from pytest import approx
 from scipy import optimize, stats
-from support import CASES, assert_covers, assert_same_posterior, default_quantiles
+from support import (
+    CASES,
+    CIRCULAR,
+    assert_covers,
+    assert_same_posterior,
+    case_quantiles,
+    default_quantiles,
+    generator,
+)
 
 import stanmix as sm
 
@@ -25,7 +33,7 @@ def test_a_detection_limit_gives_the_true_prevalence():
 
 
 def test_censoring_on_both_sides_matches_scipy():
-    y = np.clip(np.random.default_rng(1).normal(5, 2, 300), 4, 7.5)
+    y = np.clip(generator(1).normal(5, 2, 300), 4, 7.5)
     data = stats.CensoredData(y[(y > 4) & (y < 7.5)], left=y[y == 4], right=y[y == 7.5])
     text = pd.Series(y.astype(str)).replace({"4.0": "<= 4", "7.5": " > 7.5"})
     for mle in (
@@ -88,7 +96,7 @@ def test_sector_counts_give_the_interval_kappa():
 
 @pytest.mark.parametrize("rounding", ["nearest", "down"])
 def test_rounded_values_match_a_direct_interval_fit(rounding):
-    exact = np.random.default_rng(1).normal(10.3, 0.6, 500)
+    exact = generator(1).normal(10.3, 0.6, 500)
     low = np.floor(exact) if rounding == "down" else np.round(exact) - 0.5
     y = low if rounding == "down" else low + 0.5
     best = optimize.minimize(
@@ -140,16 +148,13 @@ def test_whole_hours_must_say_how_they_were_rounded():
 
 @pytest.mark.parametrize("family", CASES)
 def test_ties_make_no_spikes(family):
-    simulation = sm.simulate(family, 600, seed=1, **CASES[family])
-    y = np.ceil(simulation.data.y * 4) / 4 - 0.125
-    y = (
-        y
-        if family in ("normal", "lognormal")
-        else np.round(simulation.data.y / np.pi * 12) * np.pi / 12
-    )
+    y = case_quantiles(family, 300)
+    y = np.round(y / np.pi * 12) * np.pi / 12 if family in CIRCULAR else np.ceil(y * 4) / 4 - 0.125
+    _, spreads = CASES[family].values()
     for resolution in (None, 0):
         mle = sm.maximum_likelihood(y, family, k=2, resolution=resolution)
-        assert list(mle.params[2:4]) == approx(list(simulation.params[2:4]), rel=0.25)
+        # Taking the values as exact adds step² / 12 to a variance, which here is at most 6%.
+        assert list(mle.params[2:4]) == approx(spreads, rel=0.1)
 
 
 def test_counts_equal_repeated_rows():

@@ -1,11 +1,20 @@
 """No mode is hidden, compression changes nothing, and poor runs are repaired or reported."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from arviz_stats.base import array_stats
 from pytest import approx
 from scipy import special, stats
-from support import CASES, assert_same_posterior
+from support import (
+    CASES,
+    SIGMAS,
+    assert_covers,
+    assert_same_posterior,
+    default_quantiles,
+    generator,
+)
 
 import stanmix as sm
 from stanmix.data.compression import gauss_nodes
@@ -37,7 +46,7 @@ def test_three_clusters_with_two_components_weigh_both_modes(family):
     curves = (component.pdf(at)[:, None] + component.pdf(at)[None]) / 2
     mean = np.tensordot(posterior, curves)
     sd = np.sqrt(np.tensordot(posterior, curves**2) - mean**2)
-    assert (np.abs(fit.density(at)["mean"] - mean) / sd).max() < 0.15
+    assert (np.abs(fit.density(at)["mean"] - mean) / sd < 0.15).all()
 
 
 def test_mirror_image_modes_share_the_mass_equally_however_many_the_rows():
@@ -48,7 +57,7 @@ def test_mirror_image_modes_share_the_mass_equally_however_many_the_rows():
 
 
 def hard_data():
-    rng = np.random.default_rng(1)
+    rng = generator(1)
     outliers = np.concatenate([rng.normal(0, 1, 1500), rng.normal(0, 300, 12)])
     yield "far outliers", outliers, "normal", {"fixed": {"mu_0": -20}}
     spike = sm.simulate("von_mises", 1500, mu=[1, 1.5], kappa=[2000, 1], p=0.8, seed=1)
@@ -78,20 +87,41 @@ def test_the_number_of_nodes_barely_grows_with_the_rows():
     fit = sm.estimate(simulation.data.y, "normal", k=2, seed=1)
     assert fit.diagnostics.nodes < 80
     mle = sm.maximum_likelihood(simulation.data.y, "normal", k=2).params
-    assert ((fit.summary()["mean"] - mle) / fit.summary()["sd"]).abs().max() < 0.15
+    assert_covers(fit, mle, sds=0.15)
 
 
-def test_a_fit_rejects_nodes_that_fail_its_own_check(monkeypatch):
-    y = sm.simulate("normal", 1000, seed=1, **CASES["normal"]).data.y
+def test_nodes_that_keep_failing_give_way_to_the_exact_data(monkeypatch):
+    y = default_quantiles()
     good = sm.estimate(y, "normal", k=2, seed=1)
     monkeypatch.setattr(runner, "_PROBE_TOLERANCE", 1e3)
     careless = sm.estimate(y, "normal", k=2, seed=2)
-    assert careless.diagnostics.compression_error < 0.05
+    assert good.diagnostics.nodes < 100
+    assert (careless.diagnostics.nodes, careless.diagnostics.compression_error) == (1000, 0)
     assert_same_posterior(good, careless)
 
 
+@pytest.mark.parametrize(("error", "rejected"), [(0.02, False), (0.12, True)])
+def test_nodes_are_rejected_once_their_error_passes_the_limit(error, rejected, monkeypatch):
+    # Nodes are exact for one normal. Moving them by e standard errors of the mean gives the
+    # log-likelihood an error whose sd over the posterior is e.
+    compress, offered = runner.compress, []
+
+    def moved_at_first(points, *others):
+        nodes = compress(points, *others)
+        standard_error = np.sqrt(np.cov(points.x, aweights=points.count) / points.total)
+        offered.append(replace(nodes, x=nodes.x + error * standard_error * (not offered)))
+        return offered[-1]
+
+    monkeypatch.setattr(runner, "compress", moved_at_first)
+    found = sm.estimate(default_quantiles(1000, 0), "normal", seed=1).diagnostics
+    assert len(offered) == 1 + rejected
+    # The check uses at least 32 draws.
+    expected = approx(0 if rejected else error, rel=SIGMAS / np.sqrt(2 * 32), abs=1e-6)
+    assert found.compression_error == expected
+
+
 def test_gauss_nodes_keep_each_panels_first_seven_moments():
-    rng = np.random.default_rng(1)
+    rng = generator(1)
     x, count = np.sort(rng.gamma(2, size=103)), rng.integers(1, 5, 103).astype(float)
     zeros = np.zeros(103, int)
     nodes, panel = gauss_nodes(
@@ -104,11 +134,9 @@ def test_gauss_nodes_keep_each_panels_first_seven_moments():
 
 
 def test_convergence_figures_are_arvizs():
-    rng = np.random.default_rng(1)
-    draws = (
-        rng.normal(size=(4, 500)).cumsum(axis=1).round(1) * 0.1
-        + rng.gamma(2, size=(4, 500)).round()
-    )
+    rng = generator(1)
+    # Rounding last makes the ties exact.
+    draws = (0.1 * rng.normal(size=(4, 500)).cumsum(axis=1) + rng.gamma(2, size=(4, 500))).round(1)
     row = convergence_table({"x": draws.ravel()}, 4).loc["x"]
     assert row["ess_bulk"] == approx(array_stats.ess(draws, method="bulk"))
     assert row["ess_tail"] == approx(array_stats.ess(draws, method="tail", prob=(0.05, 0.95)))

@@ -12,6 +12,7 @@ import pytest
 from matplotlib.cbook import is_math_text
 from matplotlib.text import Text
 from scipy import stats
+from support import generator
 
 import stanmix as sm
 from stanmix.plots.ranks import plot_ranks
@@ -107,7 +108,7 @@ def drawn_text(plot):
 
 
 def normal_draws(**means):
-    rng = np.random.default_rng(0)
+    rng = generator(0)
     return pd.DataFrame({name: rng.normal(mean, 0.1, 4000) for name, mean in means.items()})
 
 
@@ -364,7 +365,7 @@ class TestPredictive:
 
 def test_a_thinned_trace_keeps_every_excursion():
     index = pd.MultiIndex.from_product([[1, 2], range(50_000)], names=["chain", "draw"])
-    draws = pd.DataFrame({"a": np.random.default_rng(0).normal(size=len(index))}, index)
+    draws = pd.DataFrame({"a": generator(0).normal(size=len(index))}, index)
     draws.loc[(2, 12_345), "a"] = 40
     paths = table(sm.plot_trace(draws), p9.geom_path, "draw")
     assert len(paths) <= MOST_POINTS
@@ -448,7 +449,7 @@ def test_large_fits_make_small_plots(large, make):
     plot = make(large)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert sum(len(layer.geom.data) for layer in plot.layers) <= MOST_POINTS
+    assert 0 < sum(len(layer.geom.data) for layer in plot.layers) <= MOST_POINTS
     assert peak < 200e6
 
 

@@ -29,6 +29,7 @@ def radians(real, name):
 def test_single_estimates_match_r(name, real, real_reference):
     expected, y = real_reference["circular"][name], radians(real, name)
     assert_single_estimates_match(y, expected["all"])
+    assert ("by_species" in expected) == ("species" in real(name))
     for species, own in expected.get("by_species", {}).items():
         assert_single_estimates_match(y[real(name).species == species], own)
 

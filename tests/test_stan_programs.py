@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import integrate, special, stats
-from support import CASES, CIRCULAR
+from support import CASES, CIRCULAR, generator
 
 import stanmix as sm
 from stanmix.backend.programs import executable
@@ -98,7 +98,7 @@ class Twins:
 @each_model
 def test_stan_and_numpy_agree_in_value_and_gradient(family, options, tmp_path):
     twins = Twins(family, options)
-    z = np.random.default_rng(1).normal(size=(6, twins.size))
+    z = generator(1).normal(size=(6, twins.size))
     values, gradients = twins.stan(z, tmp_path)
     assert np.ptp(values) > 0.1
     assert np.ptp(values - twins.numpy(z)) < 1e-6
@@ -126,7 +126,7 @@ def test_extremes_keep_values_exact_and_gradients_finite(
 ):
     y = np.append(sm.simulate(family, 200, seed=1, **truth).data.y, outliers)
     twins = Twins(family, options, y)
-    z = 2 * np.random.default_rng(1).normal(size=(12, twins.size))
+    z = 2 * generator(1).normal(size=(12, twins.size))
     values, gradients = twins.stan(z, tmp_path)
     assert np.isfinite(gradients).all()
     assert np.ptp(values - twins.numpy(z)) < 1e-4
@@ -177,7 +177,7 @@ def test_the_twin_is_the_documented_model_with_its_jacobian(family, options):
         columns = space.centre + space.scale * params.mu, space.spread_unit * params.spread
         return np.column_stack([*columns, params.p[:, 1], params.sd_groups, params.weights[..., 1]])
 
-    z, steps = np.random.default_rng(2).normal(size=(3, twins.size)), 1e-5 * np.eye(twins.size)
+    z, steps = generator(2).normal(size=(3, twins.size)), 1e-5 * np.eye(twins.size)
     expected = [
         naive_log_posterior(family, options, twins.y, values)
         + np.linalg.slogdet(natural(point + steps) - natural(point - steps))[1]
@@ -189,7 +189,7 @@ def test_the_twin_is_the_documented_model_with_its_jacobian(family, options):
 @each_model
 def test_unconstraining_inverts_constraining(family, options):
     twins = Twins(family, options)
-    z = twins.split(np.random.default_rng(1).normal(size=(5, twins.size)))
+    z = twins.split(generator(1).normal(size=(5, twins.size)))
     raw = twins.mode.frame.coordinates.unconstrain(twins.mode.frame.params(*z))
     for back, original in zip(twins.gaussian.whiten(*raw), z, strict=True):
         np.testing.assert_allclose(back, original, atol=1e-6)
