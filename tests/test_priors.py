@@ -59,7 +59,6 @@ EQUALS = [
     ("sd", 3 * stats.exp(Normal()), stats.lognorm(1, scale=3)),
     ("sd", 10 ** Normal(mu=1, sigma=0.5), stats.lognorm(np.log(10) / 2, scale=10)),
     ("sd", 0.1 ** Normal(mu=1, sigma=0.5), stats.lognorm(np.log(10) / 2, scale=0.1)),
-    ("sd", stats.exp(Normal(mu=1)) ** 2, stats.lognorm(2, scale=np.e**2)),
     ("sd", 1 / stats.exp(Normal(mu=1)), stats.lognorm(1, scale=1 / np.e)),
     ("sd", stats.exp(Uniform(a=0, b=2)), stats.loguniform(1, np.e**2)),
     ("sd", 10 ** Uniform(a=-2, b=1), stats.loguniform(0.01, 10)),

@@ -72,7 +72,6 @@ def sound_or_refused(*strategies, examples, least_share):
                     accepted.append(False)
 
             run()
-            print("SHARE", check.__name__, np.mean(accepted))
             assert np.mean(accepted) >= least_share
 
         return test

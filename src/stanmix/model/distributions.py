@@ -163,7 +163,7 @@ def _readings(variable: Any) -> Iterator[Prior]:
         case "FoldedDistribution":
             # Other folds put a step in the density, which the check could miss in a tail.
             centred = prior.kind == "uniform" or (prior.kind == "norm" and prior.loc == 0)
-            if prior.lower >= 0 or (centred and prior.lower == -prior.upper):
+            if centred and prior.lower == -prior.upper:
                 yield prior
             elif prior.upper <= 0:
                 yield from _mirrored(prior)
@@ -195,25 +195,22 @@ def _mirrored(prior: Prior) -> Iterator[Prior]:
 
 
 def _curved(variable: Any, source: Any, prior: Prior) -> Iterator[Prior]:
-    """An exponential, logarithm or power of `source`, whose prior is `prior`."""
+    """An exponential, logarithm or reciprocal of `source`, whose prior is `prior`."""
     lower, upper = map(float, variable.support())
-    # The ratio of two spreads gives the size of an exponent.
-    quartiles, before = variable.icdf([0.25, 0.75]), source.icdf([0.25, 0.75])
-    log_spread = float(np.ptp(np.log(quartiles)))
     if prior.kind in ("uniform", "loguniform"):
         yield Prior("loguniform", lower, upper, (lower, upper))
         yield Prior("uniform", lower, upper)
     elif prior.kind == "norm":
-        size = log_spread / float(np.ptp(before))
+        # The ratio of two spreads gives the size of the exponent.
+        quartiles, before = variable.icdf([0.25, 0.75]), source.icdf([0.25, 0.75])
+        size = float(np.ptp(np.log(quartiles)) / np.ptp(before))
         for rate in (1.0, size, -size):
             median = float(np.exp(rate * prior.loc))
             yield Prior("lognorm", lower, upper, (abs(rate) * prior.scale,), scale=median)
     elif prior.kind == "lognorm":
         (sigma,) = prior.shapes
         yield Prior("norm", lower, upper, (), float(np.log(prior.scale)), sigma)
-        for power in (-1.0, float(np.rint(log_spread / np.ptp(np.log(before))))):
-            median = float(np.power(prior.scale, power))
-            yield Prior("lognorm", lower, upper, (abs(power) * sigma,), scale=median)
+        yield Prior("lognorm", lower, upper, (sigma,), scale=1 / prior.scale)
     elif prior.kind in ("gamma", "invgamma"):
         inverse = "invgamma" if prior.kind == "gamma" else "gamma"
         yield Prior(inverse, lower, upper, prior.shapes, scale=1 / prior.scale)
