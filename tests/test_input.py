@@ -5,6 +5,7 @@ import datetime
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from pytest import approx
 from scipy import stats
@@ -30,6 +31,10 @@ def no_stan(monkeypatch):
         pd.Series,
         pd.Index,
         pl.Series,
+        pa.array,
+        lambda x: pa.table({"x": x})["x"],
+        lambda x: pd.Series(x).convert_dtypes(dtype_backend="pyarrow"),
+        lambda x: pa.array(x).dictionary_encode(),
         lambda x: pd.Series(x).convert_dtypes(),
         lambda x: pd.Series(x, dtype="category"),
         lambda x: [f" {value}\u00a0" for value in x],
@@ -86,6 +91,12 @@ SYDNEY = pd.Series(pd.to_datetime(["2024-01-10 22:00", "2024-07-10 22:00"])).dt.
         pd.DatetimeIndex(SYDNEY),
         list(SYDNEY),
         SYDNEY.astype(str),
+        pa.array(SYDNEY),
+        pa.table({"seen": SYDNEY})["seen"],
+        SYDNEY.astype(pd.ArrowDtype(pa.array(SYDNEY).type)),
+        SYDNEY.dt.tz_convert("dateutil/Australia/Sydney"),
+        pa.array([datetime.time(22)]),
+        pa.array([datetime.timedelta(hours=22)]),
         pl.Series(list(SYDNEY.dt.to_pydatetime())).dt.convert_time_zone("Australia/Sydney"),
         SYDNEY.dt.tz_localize(None).to_numpy(),
         [datetime.time(21, 59, 30), datetime.time(22, 0, 30)],
@@ -105,6 +116,52 @@ def test_midnight_is_zero():
     assert sm.describe(times)["mean"] == approx(0, abs=1e-9)
     assert sm.describe(["12:00 am", "24:00"])["mean"] == 0
     assert sm.maximum_likelihood(times, "von_mises").params["mu"] == 0
+
+
+def test_a_missing_label_in_an_arrow_dictionary_stays_missing():
+    groups = pa.chunked_array([pa.array([None, *GROUPS[1:]]).dictionary_encode()])
+    with pytest.raises(ValueError, match="`groups` is missing in 1 row"):
+        sm.maximum_likelihood(Y, "normal", k=2, groups=groups)
+
+
+DATES = [datetime.date(2024, 3, day) for day in range(1, 9)]
+
+
+@pytest.mark.parametrize(
+    "dates",
+    [
+        DATES,
+        pa.table({"day": DATES})["day"],
+        pl.Series(DATES),
+        pd.Series(DATES, dtype="date32[pyarrow]"),
+        pd.to_datetime(DATES),
+    ],
+)
+def test_dates_of_every_library_get_the_same_advice(dates):
+    with pytest.raises(ValueError, match="dayofyear"):
+        sm.describe(dates)
+
+
+LEVELS = ["low", "mid", "high"]
+ORDERED = pd.Categorical((["high", "low", "mid"] * 17)[:50], LEVELS, ordered=True)
+
+
+@pytest.mark.parametrize(
+    "groups",
+    [
+        ORDERED,
+        pl.Series(list(ORDERED), dtype=pl.Enum(LEVELS)),
+        pa.array(ORDERED),
+        pd.Series(pd.arrays.ArrowExtensionArray(pa.array(ORDERED))),
+    ],
+)
+def test_ordered_categories_of_every_library_keep_their_order(groups):
+    found, plain = (
+        sm.maximum_likelihood(Y, "normal", k=2, groups=labels).mixture.prevalence(by_group=True)
+        for labels in (groups, list(ORDERED))
+    )
+    assert list(found.index) == LEVELS
+    assert found.to_dict() == approx(plain.to_dict())
 
 
 def test_compass_bearings():
@@ -142,7 +199,10 @@ def test_compass_bearings():
         ({"groups": [None, *GROUPS[1:]]}, "`groups` is missing in 1 row"),
         ({"groups": ["A", *GROUPS[1:]]}, r"only by case.*row 0: 'A'"),
         ({"groups": ["a ", *GROUPS[1:]]}, r"only by case.*row 0: 'a '"),
-        ({"y": pd.Series(Y)[::-1], "groups": pd.Series(GROUPS)}, "different orders"),
+        ({"y": pd.Series(Y), "groups": pd.Series(GROUPS, range(50, 0, -1))}, "different orders"),
+        ({"groups": [[1], [2]] * 25}, "not lists"),
+        ({"y": ["10²", "5"]}, "not a number.*10²"),
+        ({"accept": "anything"}, "`accept` must be one of"),
         ({"y": np.arange(6000.0), "groups": range(6000)}, "over the limit of 5,000"),
         ({"groups": GROUPS, "k": 1}, "estimate_many"),
         ({"priors": {"sigma": (0, 1)}}, "'sigma'.*Its parameters are"),
@@ -196,6 +256,11 @@ def test_bad_input_on_the_line(changes, message, no_stan):
         ({"y": ["N", "calm"]}, "compass points.*'calm'"),
         ({"y": ["N", "E"], "units": "degrees"}, 'units="compass"'),
         ({"y": ["<1", "2"]}, "no detection limits"),
+        ({"y": ["1°", "3°"]}, "degree signs"),
+        ({"y": ["N", "nest", "east"]}, "compass points.*'nest'"),
+        ({"y": ["n.d.", "10:00", "11:30"]}, "not a clock time in 1 row.*'n.d.'"),
+        ({"fixed": {"mu": 90}}, "`mu` is 90, too large"),
+        ({"priors": {"mu": (22, 2)}}, "22, too large"),
         ({"units": "gradians"}, "`units` must be"),
         ({"limits": (0, 1)}, "a circle has none"),
         ({"fixed": {"kappa": -1}}, "from 0 to"),

@@ -12,22 +12,26 @@ import numpy as np
 import pandas as pd
 
 from stanmix.backend.sampler import available_cores, stop_on
-from stanmix.data.rows import missing_notice, refuse_empty, sector_width
+from stanmix.data.angles import read_circle
+from stanmix.data.lattices import sector_lattice
+from stanmix.data.rows import missing_notice, read_counts, refuse_empty
+from stanmix.data.ties import Ties
 from stanmix.estimation import fit_problem
 from stanmix.inference.problem import pose
 from stanmix.inference.runner import SamplerOptions
 from stanmix.model.building import Request
-from stanmix.model.spaces import circle_of
 from stanmix.parsing import arguments
-from stanmix.parsing.columns import as_series, beside
-from stanmix.parsing.labels import Label, read_labels
+from stanmix.parsing.alignment import RowIndex
+from stanmix.parsing.columns import as_series
+from stanmix.parsing.labels import Label, label_text, read_labels
+from stanmix.parsing.overrides import Accepted
 from stanmix.parsing.readings import read
 from stanmix.results.diagnostics import ConvergenceWarning
 from stanmix.results.fit import Fit
 
 Result = TypeVar("Result")
 _ROW_ARGUMENTS = ("groups", "counts", "known")
-_DATA_ARGUMENTS = (*_ROW_ARGUMENTS, "units", "limits", "resolution", "rounding")
+_DATA_ARGUMENTS = (*_ROW_ARGUMENTS, "units", "limits", "resolution", "rounding", "accept")
 
 
 class Fits(dict[Label, Fit]):
@@ -116,23 +120,26 @@ def estimate_many(
     """
     request, sampler, data = read_arguments(family, **options)
     column = as_series(y, "y")
-    readings = read(column, "y")
-    present = ~np.isnan(readings.values)
+    readings, index = read(column, "y"), RowIndex.of(y, column)
+    present, accepted = ~np.isnan(readings.values), Accepted.read(data.get("accept"))
     refuse_empty(present)
+    per_row = {n: index.beside(data[n], n) for n in _ROW_ARGUMENTS if data.get(n) is not None}
     if request.family.circular:
-        # One label's values alone could pass for radians, or for coarser compass points.
-        data["units"] = circle_of(data.get("units"), readings.values, readings.kind, "y")
+        # One label's values alone could pass for another unit, or for coarser compass points.
+        counts = read_counts(per_row["counts"], readings.values) if "counts" in per_row else None
+        units = data.get("units")
+        data["units"] = read_circle(column, readings, counts, units, accepted.also("heap"))
+        data["accept"] = list(accepted.also("codes", "range", "units").names)
         if readings.kind == "compass" and data.get("resolution") is None:
-            data["resolution"] = sector_width(readings.values)
-    codes, labels = read_labels(beside(by, "by", column), "by", present)
-    per_row = {n: beside(data[n], n, column) for n in _ROW_ARGUMENTS if data.get(n) is not None}
+            data["resolution"] = sector_lattice(Ties.of(readings.values, counts, present)).step
+    codes, labels = read_labels(index.beside(by, "by"), "by", present, accepted)
     entropy = int(arguments.generator(seed).integers(2**63))
     positions = pd.Series(codes).groupby(codes).indices
     jobs = []
     for code, label in enumerate(labels):
         rows = positions[code]
         own = data | {name: values.iloc[rows] for name, values in per_row.items()}
-        label_key = int.from_bytes(hashlib.sha256(str(label).encode()).digest()[:8])
+        label_key = int.from_bytes(hashlib.sha256(label_text(label).encode()).digest()[:8])
         jobs.append((column.iloc[rows], request, own, sampler, [entropy, label_key]))
 
     fits = Fits()
@@ -159,6 +166,13 @@ def fit_one(
 def _notices(fits: Fits, missing: int) -> Iterator[tuple[str, type[Warning]]]:
     if missing:
         yield missing_notice(missing), UserWarning
+    if moved := [
+        f"{label!r}: {n}" for label, f in fits.items() if (n := f.observations.rows.notice)
+    ]:
+        yield (
+            " ".join(moved[:3]) + f" So too in {len(moved) - 3} more." * (len(moved) > 3),
+            UserWarning,
+        )
     if fits.failures:
         causes = "; ".join(
             f"{label!r}: {error}" for label, error in list(fits.failures.items())[:3]

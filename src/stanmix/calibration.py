@@ -21,7 +21,8 @@ from stanmix.model.simulation import read_group_labels
 from stanmix.model.spaces import Line
 from stanmix.model.specification import Model
 from stanmix.parsing import arguments
-from stanmix.parsing.labels import Label
+from stanmix.parsing.labels import Label, label_column
+from stanmix.parsing.overrides import CHECKS
 from stanmix.results.fit import Fit
 
 if TYPE_CHECKING:
@@ -165,10 +166,12 @@ def _rank_one(
     if step := data["resolution"]:
         down = data.get("rounding") == "down"
         y = step * np.floor(y / step + 0.5 * (not down))
-    labels = pd.Categorical.from_codes(np.append(group, known * 0), model.groups or [0])
+    labels = label_column(np.append(group, known * 0), model.groups or [0])
     own = {
         "groups": labels if model.groups else None,
         "known": np.append(np.full(n, np.nan), known),
+        # Dropping the data sets that happen to look misrecorded would bias the ranks.
+        "accept": CHECKS,
     }
     fit = fit_one(y, request, data | own, options, rng)
 

@@ -1,14 +1,15 @@
 """The stages of a fit, called in order."""
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from stanmix.backend.programs import compile_all
-from stanmix.data.rows import warn_of_missing
+from stanmix.data.rows import warn_of_rows
 from stanmix.inference.posterior import independent, sample_posterior
 from stanmix.inference.problem import Problem, pose
 from stanmix.inference.runner import SamplerOptions
+from stanmix.inference.strays import refuse_strays, refuse_unreachable
 from stanmix.model.building import Request
 from stanmix.model.families import FAMILIES, family_named
 from stanmix.model.spaces import Circle
@@ -34,6 +35,7 @@ def estimate(
     resolution: float | None = None,
     rounding: str | None = None,
     known: Any = None,
+    accept: str | Sequence[str] | None = None,
     chains: int = 4,
     draws: int = 1000,
     cores: int | None = None,
@@ -58,6 +60,7 @@ def estimate(
         resolution: The step that values were rounded to; inferred by default, and 0 for exact.
         rounding: "nearest" or "down".
         known: The component of each control row, and missing for the other rows.
+        accept: The check, or list of them, that a refusal named and that these data may skip.
         chains: The number of Markov chains.
         draws: Draws kept from each chain.
         cores: How many chains run at once; all the machine's by default.
@@ -77,6 +80,7 @@ def estimate(
         resolution=resolution,
         rounding=rounding,
         known=known,
+        accept=accept,
     )
     return with_warnings(fit_problem(problem, options, seed))
 
@@ -90,13 +94,15 @@ def fit_problem(problem: Problem, options: SamplerOptions, seed: Any, prior: boo
     if prior:
         posterior = independent(model, model.sample_prior(total, rng), options.chains)
     else:
+        refuse_unreachable(problem)
+        refuse_strays(problem)
         posterior = sample_posterior(model, problem.observations.table, options, rng)
     return Fit(model, problem.observations, posterior, prior)
 
 
 def with_warnings(fit: Fit) -> Fit:
     """Warn, at the user's call, of rows left out and of problems that remain."""
-    warn_of_missing(fit.observations.rows, stacklevel=4)
+    warn_of_rows(fit.observations.rows, stacklevel=4)
     if problems := fit.problems:
         warnings.warn(" ".join(problems), ConvergenceWarning, stacklevel=3)
     return fit
@@ -117,6 +123,7 @@ def maximum_likelihood(
     resolution: float | None = None,
     rounding: str | None = None,
     known: Any = None,
+    accept: str | Sequence[str] | None = None,
 ) -> MaximumLikelihood:
     """The best of many starts, with a free weight for each group. It needs no Stan.
 
@@ -132,8 +139,10 @@ def maximum_likelihood(
         resolution=resolution,
         rounding=rounding,
         known=known,
+        accept=accept,
     )
-    warn_of_missing(problem.observations.rows, stacklevel=3)
+    refuse_strays(problem)
+    warn_of_rows(problem.observations.rows, stacklevel=3)
     return maximise(problem)
 
 

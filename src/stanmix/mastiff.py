@@ -78,8 +78,8 @@ def estimate_mixture_of_two_normals(
             uniform priors. mu_1 is uniform from max(its lower bound, mu_0). A parameter that is
             left out keeps its default prior.
         sample_posterior_not_prior: False samples the prior alone.
-        **data: `counts`, `limits`, `resolution`, `rounding` and `known`. These and the other
-            arguments are as for `estimate`.
+        **data: `counts`, `limits`, `resolution`, `rounding`, `known` and `accept`. These and the
+            other arguments are as for `estimate`.
     """
     priors = _read_boundaries(prior_boundaries)
     if groups is None:

@@ -9,6 +9,7 @@ from stanmix.arrays import Floats, Mask
 from stanmix.data.points import Points
 from stanmix.data.rounding import Rounding
 from stanmix.data.rows import Limits, Rows, refuse_empty
+from stanmix.data.ties import Ties
 from stanmix.model.spaces import Line, Space
 
 
@@ -33,8 +34,7 @@ class Observations:
         placed = rounding.moved(y, 0.5 * rounding.down)
         for direction in (-1, 1):
             if (censored := side == direction).any():
-                seen = np.unique(self.rows.y[self.rows.usable & (self.rows.side == 0)])
-                edge = rounding.censoring_edge(y[censored], direction, seen)
+                edge = rounding.censoring_edge(y[censored], direction, self.rows.ties.values)
                 possible = np.isfinite(self.space.to_internal(edge))
                 placed[censored] = np.where(possible, edge, y[censored])
         return placed
@@ -75,8 +75,8 @@ def standardised(space: Space, rows: Rows) -> Space:
     if not isinstance(space, Line):
         return space
     # Sorted, so that rounding error doesn't depend on the order of the rows.
-    values, counts = rows.tally(usable)
-    x = space.to_internal(values)
+    ties = Ties.of(rows.y, rows.counts, usable) if rows.side.any() else rows.ties
+    x, counts = space.to_internal(ties.values), ties.counts
     centre = np.average(x, weights=counts)
     scale = np.sqrt(np.average(np.square(x - centre), weights=counts))
     return replace(space, centre=float(centre), scale=float(scale))

@@ -1,12 +1,13 @@
 """Rounded values: the interval that each stands for."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from stanmix.arrays import Floats
-from stanmix.data.ties import Ties, lattice_step
+from stanmix.data.lattices import Lattice, find_lattice
+from stanmix.data.ties import Ties
 from stanmix.model.spaces import Circle, Line, Space
 from stanmix.parsing import arguments
 
@@ -51,10 +52,23 @@ class Rounding:
         return f"rounded {how}{source}"
 
 
+class Recording(NamedTuple):
+    """How the values were written down."""
+
+    rounding: Rounding | None
+    lattice: Lattice | None = None  # if the step was found in the values, which may have strays
+    tentative: bool = False  # whether the rounding is to be used only if components are narrow
+
+
 def read_rounding(
-    resolution: Any, rounding: Any, ties: Ties, space: Space, implied: float
-) -> tuple[Rounding | None, bool]:
-    """The rounding, and whether it is only a candidate, to be used if the components are narrow."""
+    resolution: Any,
+    rounding: Any,
+    ties: Ties,
+    space: Space,
+    sectors: Lattice | None,
+    components: int = 1,
+) -> Recording:
+    """From the arguments, the `sectors` that compass point names imply, and the values."""
     if rounding is not None and (
         not isinstance(rounding, str) or rounding not in ("nearest", "down")
     ):
@@ -62,28 +76,24 @@ def read_rounding(
     if resolution is not None:
         _check_resolution(resolution, space)
         if resolution == 0:
-            return None, False
-    whole_hours = (
-        isinstance(space, Circle)
-        and space.name == "hours"
-        and ties.counts.sum() >= 5
-        and not (ties.values % 1).any()
-    )
+            return Recording(None)
+    down, hours = rounding == "down", isinstance(space, Circle) and space.name == "hours"
+    if sectors and not resolution:
+        return Recording(Rounding(sectors.step, down), sectors)
+    found = None
+    if hours and ties.total >= 5 and not ties.many and not (ties.values % 1).any():
+        found = Lattice(1.0, 0.0)
+    elif (hours or not resolution) and (ties.many or rounding):
+        found = find_lattice(ties, space, components)
+    whole_hours = hours and found and ties.total >= 5 and not found.step % 1 + found.origin % 1
     if whole_hours and rounding is None and (resolution is None or resolution >= 1):
         raise ValueError(
-            '`y` holds only whole hours, which can be read two ways. Pass rounding="down" if 22 '
-            'means 22:00 to 22:59, as from `.dt.hour`, or rounding="nearest" if it means 21:30 to '
+            '`y` holds whole hours, which can be read two ways. Pass rounding="down" if 22 means '
+            '22:00 to 22:59, as from `.dt.hour`, or rounding="nearest" if it means 21:30 to '
             "22:29. For exact times, pass resolution=0."
         )
-    down = rounding == "down"
-    if resolution or implied:
-        return Rounding(float(resolution or implied), down), False
-    if whole_hours:
-        hours = np.diff(ties.values, append=ties.values[0] + 24).astype(int)
-        return Rounding(
-            float(np.gcd.reduce(hours)) if ties.many else 1.0, down, inferred=True
-        ), False
-    found = _lattice(ties, space, down) if ties.many or rounding else None
+    if resolution:
+        return Recording(Rounding(float(resolution), down))
     if found and found.ratio and rounding is None:
         raise ValueError(
             f"`y` holds titres, in steps of a factor of {np.exp(found.step):.3g}, which can be "
@@ -95,7 +105,9 @@ def read_rounding(
             "`rounding` was given, but the values of `y` lie on no regular lattice. "
             "Pass `resolution`, the step they were rounded to."
         )
-    return found, rounding is None
+    if not found:
+        return Recording(None)
+    return Recording(Rounding(found.step, down, found.ratio, inferred=True), found, not rounding)
 
 
 def _check_resolution(resolution: Any, space: Space) -> None:
@@ -104,13 +116,3 @@ def _check_resolution(resolution: Any, space: Space) -> None:
         raise ValueError(
             f"`resolution` must lie from 0 to {widest:g}, in the units of y; got {resolution!r}."
         )
-
-
-def _lattice(ties: Ties, space: Space, down: bool) -> Rounding | None:
-    step = lattice_step(ties.values, space)
-    if isinstance(space, Line) and space.log and len(ties.values) > 2:
-        # Titres such as 10, 20, 40, 80 lie on both lattices, but fill only the one of ratios.
-        ratio = lattice_step(np.log(ties.values), space)
-        if ratio and (not step or np.ptp(np.log(ties.values)) / ratio < np.ptp(ties.values) / step):
-            return Rounding(ratio, down, ratio=True, inferred=True)
-    return Rounding(step, down, inferred=True) if step else None

@@ -2,22 +2,27 @@
 
 import warnings
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from stanmix.arrays import Floats, Ints, Mask, tally
+from stanmix.arrays import Floats, Ints, Mask
+from stanmix.data.angles import read_circle
+from stanmix.data.lattices import Lattice, sector_lattice
+from stanmix.data.ties import Ties
 from stanmix.model.families import Family, space_of
-from stanmix.model.spaces import Circle, Space
+from stanmix.model.spaces import Space
 from stanmix.parsing import arguments
-from stanmix.parsing.columns import as_series, beside, refuse_rows
+from stanmix.parsing.alignment import RowIndex
+from stanmix.parsing.columns import as_series, refuse_rows
 from stanmix.parsing.labels import Label, read_labels
-from stanmix.parsing.readings import Readings, read, read_plain
+from stanmix.parsing.overrides import Accepted
+from stanmix.parsing.readings import read, read_plain
 
 Limits = tuple[float, float]
 NO_LIMITS = (-np.inf, np.inf)
-MISSING_CODES = (99, 888, 990, 999, 9999, 99999)
 _MAX_COUNT = 1e9
 
 
@@ -27,9 +32,10 @@ class Rows:
     side: Ints  # -1 below y, 1 above y, 0 at y
     source: Ints  # the group, or -1 - j for a control of component j
     counts: Floats | None
-    index: pd.Index
+    index: RowIndex
     groups: tuple[Label, ...] = ()
     missing: int = 0  # rows that came without a y
+    notice: str = ""  # of rows that were not read as written
 
     @property
     def usable(self) -> Mask:
@@ -41,17 +47,31 @@ class Rows:
         """How many observations each row holds."""
         return self.usable * (1.0 if self.counts is None else self.counts)
 
-    def tally(self, keep: Mask) -> tuple[Floats, Floats]:
-        return tally(self.y[keep], None if self.counts is None else self.counts[keep])
+    @cached_property
+    def ties(self) -> Ties:
+        """Of the uncensored rows."""
+        return Ties.of(self.y, self.counts, self.usable & (self.side == 0))
+
+
+class Input(NamedTuple):
+    """What `read_rows` found."""
+
+    rows: Rows
+    space: Space
+    sectors: Lattice | None  # that the names of compass points imply
+    column: pd.Series  # `y` as it was given, for messages
 
 
 def missing_notice(count: int) -> str:
     return f"Left out {count:,} row{'s' * (count > 1)} with a missing y."
 
 
-def warn_of_missing(rows: Rows, stacklevel: int) -> None:
+def warn_of_rows(rows: Rows, stacklevel: int) -> None:
+    """Say which rows were left out or moved."""
     if rows.missing:
         warnings.warn(missing_notice(rows.missing), stacklevel=stacklevel)
+    if rows.notice:
+        warnings.warn(rows.notice, stacklevel=stacklevel)
 
 
 def refuse_empty(present: Mask) -> None:
@@ -83,84 +103,58 @@ def read_rows(
     counts: Any = None,
     known: Any = None,
     components: list[int | str],
-) -> tuple[Rows, Space, float]:
-    """The rows, their space, and the resolution that compass point names imply (or 0)."""
+    accepted: Accepted,
+) -> Input:
     column = as_series(y, "y")
-    readings = read(column, "y")
-    space = space_of(family, units, readings.values, readings.kind, "y")
-    _refuse_total(column, readings.values)
-    if isinstance(space, Circle):
-        _check_angles(column, readings, space)
-    values, side = _censored(readings, limits)
+    readings, index = read(column, "y"), RowIndex.of(y, column)
+    if counts is not None:
+        counts = read_counts(index.beside(counts, "counts"), readings.values)
+    _refuse_total(column, readings.values, accepted)
+    space: Space
+    if family.circular:
+        space = read_circle(column, readings, counts, units, accepted)
+    else:
+        space = space_of(family, units, readings.values, readings.kind, "y")
+    values, side = censored(readings.values, readings.side, limits)
     if family.log and (values <= 0).any():
         remedy = (
             "A lognormal needs positive readings. If these are below the assay's detection limit, "
             'pass limits=(that limit, None); otherwise use the family "normal".'
         )
         refuse_rows(column, values <= 0, "y", "is zero or negative", remedy)
-    rows = Rows(
-        space.canonical(values),
-        side,
-        np.zeros(len(column), np.int16),
-        None if counts is None else _read_counts(beside(counts, "counts", column), values),
-        column.index,
-        missing=int(np.isnan(values).sum()),
-    )
+    source, missing = np.zeros(len(column), np.int16), int(np.isnan(values).sum())
+    rows = Rows(space.canonical(values), side, source, counts, index, missing=missing)
     control = np.full(len(column), -1, np.int16)
     if known is not None:
-        control = _read_known(beside(known, "known", column), components)
+        control = _read_known(index.beside(known, "known"), components)
     if groups is not None:
         needed = rows.usable & (control < 0)
-        codes, labels = read_labels(beside(groups, "groups", column), "groups", needed)
+        codes, labels = read_labels(index.beside(groups, "groups"), "groups", needed, accepted)
         # An unusable row whose group has no data gets no answers.
         y_kept = np.where((codes < 0) & (control < 0), np.nan, rows.y)
         rows = replace(rows, y=y_kept, source=np.maximum(codes, 0), groups=labels)
     rows = replace(rows, source=np.where(control < 0, rows.source, -1 - control))
-    return rows, space, sector_width(values) if readings.kind == "compass" else 0.0
+    sectors = sector_lattice(rows.ties) if readings.kind == "compass" else None
+    return Input(rows, space, sectors, column)
 
 
-def _refuse_total(column: pd.Series, values: Floats) -> None:
+def _refuse_total(column: pd.Series, values: Floats, accepted: Accepted) -> None:
     """A spreadsheet's row of totals would pass for one enormous reading."""
     present = ~np.isnan(values)
-    if np.count_nonzero(present) < 10:
+    if np.count_nonzero(present) < 10 or "total" in accepted:
         return
     last = len(values) - 1 - present[::-1].argmax()
     others = values[:last]
     is_sum = np.isclose(values[last], np.nansum(others), rtol=1e-5, atol=0)
     if is_sum and abs(values[last]) > 3 * np.nanmax(np.abs(others)):
-        remedy = "Drop that row of totals; or, if it is a true reading, move it up."
+        remedy = accepted.remedy("Drop that row of totals.", "total", "it is a true reading")
         is_last = np.arange(len(values)) == last
         refuse_rows(column, is_last, "y", "is the sum of all the rows above", remedy)
 
 
-def sector_width(bearings: Floats) -> float:
-    """The width of the finest kind of compass point in use."""
-    return next(width for width in (90, 45, 22.5) if not np.nansum(bearings % width))
-
-
-def _check_angles(column: pd.Series, readings: Readings, circle: Circle) -> None:
-    if readings.side.any():
-        remedy = "A circle has no detection limits: give plain values."
-        refuse_rows(column, readings.side != 0, "y", "is censored", remedy)
-    values = readings.values
-    far = np.abs(values) > 2 * circle.period
-    if not far.any():
-        return
-    codes = far & np.isin(np.abs(values), MISSING_CODES)
-    if codes.sum() == far.sum():
-        remedy = "Set those to missing, or wrap them if they are real."
-        refuse_rows(column, codes, "y", "looks like a code for a missing value", remedy)
-    if circle.name == "hours" and np.nanmax(values) - np.nanmin(values) > 2 * circle.period:
-        remedy = (
-            'Write hours and minutes as "22:30", not 2230. Check `units`, or pass '
-            "units=Circle(period=24) if these are hours elapsed."
-        )
-        refuse_rows(column, far, "y", "is no hour of the day", remedy)
-
-
-def _censored(readings: Readings, limits: Limits) -> tuple[Floats, Ints]:
+def censored(values: Floats, side: Ints, limits: Limits) -> tuple[Floats, Ints]:
     """Apply detection limits: a value at or beyond one is known only to lie there."""
-    values, side = readings.values, readings.side.copy()
+    side = side.copy()
     for direction, limit in zip((-1, 1), limits, strict=True):
         if np.isfinite(limit):
             beyond = (direction * values >= direction * limit) & (side != -direction)
@@ -169,7 +163,7 @@ def _censored(readings: Readings, limits: Limits) -> tuple[Floats, Ints]:
     return values, side
 
 
-def _read_counts(column: pd.Series, y: Floats) -> Floats:
+def read_counts(column: pd.Series, y: Floats) -> Floats:
     counts = np.where(np.isnan(y), 0, read_plain(column, "counts"))
     if (bad := ~(counts >= 0) | (counts % 1 != 0)).any():
         problem = "is missing, negative or fractional"

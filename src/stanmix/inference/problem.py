@@ -4,17 +4,22 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from stanmix.data.codes import codes_on_line, refuse_codes
+from stanmix.data.heaps import refuse_pile_up
 from stanmix.data.observations import Observations, standardised
-from stanmix.data.rounding import Rounding, read_rounding
-from stanmix.data.rows import read_limits, read_rows
-from stanmix.data.ties import Ties, refuse_pile_up, width_floor
+from stanmix.data.rounding import Recording, Rounding, read_rounding
+from stanmix.data.rows import NO_LIMITS, Rows, read_limits, read_rows
+from stanmix.data.snapping import snapped
+from stanmix.data.ties import Ties, unrolled, width_floor
 from stanmix.inference import em
 from stanmix.inference.runner import reduced
 from stanmix.model.building import DataScale, Request, build_model
 from stanmix.model.parameters import component_names
 from stanmix.model.spaces import Line
 from stanmix.model.specification import Model
+from stanmix.parsing.overrides import Accepted
 
 # Rounding matters once its step passes this share of the narrowest component's sd.
 _COARSE = 1 / 3
@@ -24,6 +29,10 @@ _COARSE = 1 / 3
 class Problem:
     model: Model
     observations: Observations
+    request: Request
+    recording: Recording
+    accepted: Accepted
+    column: pd.Series  # `y` as it was given, for messages
 
 
 def pose(
@@ -37,9 +46,10 @@ def pose(
     resolution: Any = None,
     rounding: Any = None,
     known: Any = None,
+    accept: Any = None,
 ) -> Problem:
-    bounds = read_limits(limits, request.family)
-    rows, space, implied = read_rows(
+    bounds, accepted = read_limits(limits, request.family), Accepted.read(accept)
+    rows, space, sectors, column = read_rows(
         y,
         request.family,
         units=units,
@@ -48,6 +58,7 @@ def pose(
         counts=counts,
         known=known,
         components=component_names(request.k, request.uniform),
+        accepted=accepted,
     )
     space = standardised(space, rows)
     needs_sample = groups is not None or (request.size > 1 and "p" not in request.fixed)
@@ -56,20 +67,44 @@ def pose(
             "Every row is a control, so nothing informs the weights. Leave `known` missing for "
             "the rows whose component is unknown, or fix `p` and drop any `groups`."
         )
-    ties = Ties.of(rows)
-    if not space.circular and limits is None and resolution is None:
-        open_sides = [side for side in (-1, 1) if not (rows.side == side).any()]
-        refuse_pile_up(ties, rows.weights.sum(), open_sides)
-    lattice, tentative = read_rounding(resolution, rounding, ties, space, implied)
-    if lattice and lattice.step < 1e-9 * space.scale:
-        lattice = None  # indistinguishable from exact, and too fine to subtract probabilities
+    # Saying that there are no limits, or giving the step, vouches for the extremes.
+    if not space.circular and resolution is None and (limits is None or bounds != NO_LIMITS):
+        refuse_codes(column, rows.y, codes_on_line(rows.ties), accepted)
+        if limits is None:
+            beyond = {side: rows.weights[rows.side == side].sum() for side in (-1, 1)}
+            refuse_pile_up(rows.ties, beyond, accepted)
+    recording = read_rounding(resolution, rounding, rows.ties, space, sectors, request.size)
+    observations = Observations(rows, space, None, bounds)
+    model, observations = _settled(request, observations, recording, column)
+    return Problem(model, observations, request, recording, accepted, column)
 
-    observations = Observations(rows, space, None if tentative else lattice, bounds)
-    model = _model(request, observations, ties)
-    if lattice and tentative and _is_coarse(lattice, model, observations, ties):
-        observations = replace(observations, rounding=lattice)
-        model = _model(request, observations, ties)
-    return Problem(model, observations)
+
+def posed_on(problem: Problem, rows: Rows, request: Request) -> Problem:
+    """Another model of some of a problem's rows, which are not checked again."""
+    unscaled = problem.model.space
+    if isinstance(unscaled, Line):
+        unscaled = Line(unscaled.log)
+    exact = Observations(rows, standardised(unscaled, rows), None, problem.observations.limits)
+    model, observations = _settled(request, exact, problem.recording, problem.column)
+    return replace(problem, model=model, observations=observations, request=request)
+
+
+def _settled(
+    request: Request, exact: Observations, recording: Recording, column: pd.Series
+) -> tuple[Model, Observations]:
+    """The model, and the observations with their rounding if it is to be used."""
+    rounding, lattice, tentative = recording
+    ties, space = exact.rows.ties, exact.space
+    # A step that fine is indistinguishable from exact, and too fine to subtract probabilities.
+    if rounding is None or rounding.step < 1e-9 * space.scale:
+        return _model(request, exact, ties), exact
+    rounded = snapped(replace(exact, rounding=rounding), lattice, column)
+    ties = rounded.rows.ties
+    if tentative:
+        model = _model(request, exact, ties)
+        if not _is_coarse(rounding, model, exact, ties):
+            return model, exact
+    return _model(request, rounded, ties), rounded
 
 
 def _model(request: Request, observations: Observations, ties: Ties) -> Model:
@@ -81,9 +116,8 @@ def _model(request: Request, observations: Observations, ties: Ties) -> Model:
         cell = cell if np.isfinite(cell) else 1.0
     floor = cell * request.family.finest_share
     if request.size > 1:
-        x = space.to_internal(ties.values)
-        order = np.argsort(x, kind="stable") if space.circular else slice(None)
-        floor = max(floor, width_floor(x[order], ties.counts[order], cell))
+        order, x = unrolled(space, ties.values)
+        floor = max(floor, width_floor(x, ties.counts[order], cell))
     controls = table[table.source < 0]
     controlled = sorted(int(-1 - source) for source in np.unique(controls.source))
     if not space.circular:

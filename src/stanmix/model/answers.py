@@ -11,7 +11,7 @@ from stanmix.arrays import Floats, Ints, chunks, log_sum_exp, safe_log
 from stanmix.model.ensemble import Ensemble
 from stanmix.model.spaces import TURN, Circle, Line, read_position
 from stanmix.parsing.arguments import number_list, probability
-from stanmix.parsing.labels import find_labels
+from stanmix.parsing.labels import find_labels, label_index
 
 
 def mass_by_group(ensemble: Ensemble, lower: Any, upper: Any) -> Floats:
@@ -58,7 +58,7 @@ def population_shares(ensemble: Ensemble, weights: Any) -> Floats:
     if not isinstance(weights, Mapping | pd.Series):
         raise ValueError(f"`weights` must map each group to its population; got {weights!r}.")
     shares = np.full(len(ensemble.shares), np.nan)
-    given = dict(weights)
+    given = dict(weights.items())
     shares[find_labels(given, ensemble.groups, "weights")] = number_list(
         list(given.values()), "weights"
     )
@@ -76,7 +76,7 @@ def group_index(ensemble: Ensemble, weights: Any) -> pd.Index:
         raise ValueError("`by_group` needs a model with groups. Pass `groups` when fitting.")
     if weights is not None:
         raise ValueError("`weights` combines the groups, so it can't go with `by_group=True`.")
-    return pd.Index(ensemble.groups, name="group")
+    return label_index(ensemble.groups, "group")
 
 
 def cutoff(ensemble: Ensemble, specificity: float | None) -> dict[str, Floats]:

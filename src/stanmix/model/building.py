@@ -12,7 +12,7 @@ from stanmix.model.families import Family, family_named
 from stanmix.model.mixture import read_weights
 from stanmix.model.parameters import component_names
 from stanmix.model.priors import Prior
-from stanmix.model.spaces import TURN, Circle, Space, read_position
+from stanmix.model.spaces import TURN, Circle, Space, read_angle, read_position
 from stanmix.model.specification import Model
 from stanmix.parsing import arguments
 from stanmix.parsing.labels import Label
@@ -142,7 +142,8 @@ def _mean(request: Request, data: DataScale, j: int) -> Prior:
     space = data.space
     name, value, fixed = _lookup(request, "mu", j)
     if fixed:
-        prior = Prior.fixed_at(read_position(space, value, name))
+        reader: Any = read_angle if space.circular else read_position
+        prior = Prior.fixed_at(reader(space, value, name))
     elif value is not None:
         prior = prior_input.mean_prior(value, name, space)
     elif isinstance(space, Circle):

@@ -7,8 +7,8 @@ import numpy as np
 from stanmix.arrays import Floats, Ints, chunks, evenly, log_sum_exp, safe_log
 from stanmix.model.families import Family
 from stanmix.model.parameters import Params, component_names, suffixed
-from stanmix.model.spaces import TURN, Line, Space, resultant
-from stanmix.parsing.labels import Label
+from stanmix.model.spaces import TURN, Circle, Line, Space, resultant
+from stanmix.parsing.labels import Label, label_text
 
 
 @dataclass(frozen=True)
@@ -58,10 +58,18 @@ class Ensemble:
                 self.params, mu=mu, spread=self.params.spread * own.scale / space.scale
             )
             return replace(self, space=space, params=params)
-        if not (own.circular and space.circular and own.scale == space.scale):
+        if not (isinstance(own, Circle) and isinstance(space, Circle)):
             raise ValueError(
-                "The two models are on different scales. Give both the same units on a circle, "
-                "or the same family on the line."
+                "The two models are on different scales. Give both circular families, or the "
+                "same family on the line."
+            )
+        if not own.matches(space):
+            bearings = " A bearing is (90 - degrees) % 360." * (own.period == space.period)
+            raise ValueError(
+                f"The two models are on different scales: circles of {space.period:.4g} "
+                f"({space.name}) and {own.period:.4g} ({own.name}), which need share neither zero "
+                "nor direction. Convert one set of values, and give both the same `units`."
+                + bearings
             )
         return self
 
@@ -129,7 +137,7 @@ class Ensemble:
         if self.groups:
             columns["sd_groups"] = params.sd_groups
             columns |= {
-                f"p_{label}_for_{group}": params.weights[:, g, j]
+                f"p_{label}_for_{label_text(group)}": params.weights[:, g, j]
                 for j, label in enumerate(self.components)
                 for g, group in enumerate(self.groups)
             }

@@ -13,10 +13,12 @@ from stanmix.model.ensemble import Ensemble
 from stanmix.model.families import Family, family_named, space_of
 from stanmix.model.parameters import Params
 from stanmix.model.peaks import peak_table
-from stanmix.model.spaces import Circle, read_positions
+from stanmix.model.spaces import Circle, read_angle, read_positions
 from stanmix.parsing import arguments
-from stanmix.parsing.columns import as_series, beside
+from stanmix.parsing.alignment import RowIndex
+from stanmix.parsing.columns import as_series
 from stanmix.parsing.labels import as_label, find_labels, read_labels
+from stanmix.parsing.overrides import NEW_ROWS
 from stanmix.parsing.readings import read
 
 
@@ -50,6 +52,9 @@ class Mixture:
         means = read(as_series(mu, "mu"), "mu")
         space = space_of(kind, units, means.values, means.kind, "mu")
         centres = np.array(arguments.number_list(means.values, "mu")) / space.scale
+        if isinstance(space, Circle) and space.name == "hours":
+            for hour in means.values:
+                read_angle(space, hour, "mu")
         if uniform and not kind.circular:
             raise ValueError("`uniform` needs a circular family: the line has no uniform.")
         if not len(centres) and not uniform:
@@ -118,8 +123,8 @@ class Mixture:
         x[np.isinf(x)] = np.nan
         weights = ensemble.overall_weights
         if groups is not None:
-            every = np.ones(len(x), bool)
-            codes, labels = read_labels(beside(groups, "groups", column), "groups", every)
+            groups = RowIndex.of(y, column).beside(groups, "groups")
+            codes, labels = read_labels(groups, "groups", np.ones(len(x), bool), NEW_ROWS)
             weights = ensemble.params.weights[0, find_labels(labels, ensemble.groups, "groups")]
             weights = weights[codes]
         shares = softmax(ensemble.component_logpdf(x)[0].T + safe_log(weights), axis=1)

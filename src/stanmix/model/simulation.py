@@ -12,7 +12,7 @@ from stanmix.model.ensemble import Ensemble
 from stanmix.model.mixture import Mixture
 from stanmix.parsing import arguments
 from stanmix.parsing.columns import as_series
-from stanmix.parsing.labels import Label, as_label, find_labels
+from stanmix.parsing.labels import Label, as_label, find_labels, label_column, label_text
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def sample_table(
     y, component = ensemble.sample(member, group, rng)
     table = pd.DataFrame({"y": y, "component": pd.Index(ensemble.components).take(component)})
     if ensemble.groups:
-        table["group"] = pd.Categorical.from_codes(group, ensemble.groups)
+        table["group"] = label_column(group, ensemble.groups)
     return table
 
 
@@ -78,7 +78,7 @@ def read_group_labels(groups: Any) -> tuple[Label, ...]:
     column = as_series(groups, "groups")
     arguments.whole_number(len(column), "the number of groups", 1, arguments.MAX_GROUPS)
     labels = tuple(map(as_label, column))
-    if len(set(map(str, labels))) < len(labels):
+    if len(set(map(label_text, labels))) < len(labels):
         raise ValueError("`groups` must list each label once, such as ['A', 'B']; one is repeated.")
     return labels
 

@@ -81,7 +81,7 @@ class Line:
         return weights @ x
 
     def accepts(self, kind: Kind, name: str) -> None:
-        if kind != "number":
+        if kind in ("clock", "compass"):
             raise ValueError(
                 f"`{name}` holds {kind} values, which lie on a circle. "
                 'Use the family "von_mises" or "wrapped_cauchy"; or, for a titre of 1:40, write 40.'
@@ -138,8 +138,13 @@ class Circle:
 
     def arc(self, lower: Any, upper: Any) -> tuple[float, float]:
         """The start and length of the arc going up from `lower`; (0, period) is the whole turn."""
-        start, end = read_position(self, lower, "lower"), read_position(self, upper, "upper")
-        if abs(end - start) >= self.period * (1 - 1e-9):
+        start = read_angle(self, lower, "lower")
+        end = read_position(self, upper, "upper")
+        # Radians may go on past 2 pi, but whole numbers there are hours or degrees.
+        if not (start < end <= start + self.period and end % 1):
+            read_angle(self, end, "upper")
+        turns = (end - start) / self.period
+        if turns > 1 - 1e-9 or abs(turns + 1) < 1e-9:
             return start, self.period
         return start, (end - start) % self.period
 
@@ -161,8 +166,20 @@ class Circle:
         angle: Floats = np.arctan2(weights @ np.sin(x), weights @ np.cos(x))
         return angle
 
+    def matches(self, other: "Circle") -> bool:
+        """Whether a number means the same on both. A custom circle has no zero of its own."""
+        named_apart = self.name != other.name and "custom" not in (self.name, other.name)
+        return self.period == other.period and not named_apart
+
     def accepts(self, kind: Kind, name: str) -> None:
-        if kind != "number" and self != IMPLIED_UNITS[kind]:
+        if kind == "degree":
+            if self.name in ("radians", "hours"):
+                raise ValueError(
+                    f"`{name}` has degree signs, but the units are {self.name}. Pass "
+                    'units="degrees" (anticlockwise from the x axis) or units="compass" '
+                    "(clockwise from north)."
+                )
+        elif kind != "number" and self != IMPLIED_UNITS[kind]:
             raise ValueError(
                 f"`{name}` holds {kind} values, which don't suit the units ({self.name}). "
                 f'Pass units="{IMPLIED_UNITS[kind].name}", or give plain numbers, '
@@ -176,7 +193,9 @@ UNITS = {
     name: Circle(period, name=name)
     for name, period in {"radians": TURN, "degrees": 360, "compass": 360, "hours": 24}.items()
 }
-IMPLIED_UNITS = {"number": UNITS["radians"], "clock": UNITS["hours"], "compass": UNITS["compass"]}
+IMPLIED_UNITS = {"clock": UNITS["hours"], "compass": UNITS["compass"]}
+# The margin lets 2 pi through when it was rounded up.
+_LARGEST_RADIANS = 6.29
 
 
 def circle_of(units: Any, values: Floats, kind: Kind, name: str) -> Circle:
@@ -186,10 +205,9 @@ def circle_of(units: Any, values: Floats, kind: Kind, name: str) -> Circle:
     elif isinstance(units, str) and units.strip().lower() in UNITS:
         circle = UNITS[units.strip().lower()]
     elif units is None:
-        circle = IMPLIED_UNITS[kind]
+        circle = IMPLIED_UNITS.get(kind, UNITS["radians"])
         largest = np.nanmax(np.abs(values), initial=0)
-        # The margin lets 2 pi through when it was rounded to 6.29 or less.
-        if kind == "number" and largest > 6.29:
+        if kind == "number" and largest > _LARGEST_RADIANS:
             likely = '"hours" (or "degrees")' if largest <= 24 else '"degrees" (or "compass")'
             raise ValueError(
                 f"`{name}` reaches {largest:g}, too large for the default of radians. "
@@ -218,6 +236,19 @@ def read_position(space: Space, value: Any, name: str) -> float:
     if len(positions) != 1 or np.isnan(positions[0]):
         raise ValueError(f"`{name}` must be a single value; got {value!r}.")
     return float(positions[0])
+
+
+def read_angle(circle: Circle, value: Any, name: str) -> float:
+    """An argument that is an angle, refused where data of that size would be."""
+    angle = read_position(circle, value, name)
+    if abs(angle) > (_LARGEST_RADIANS if circle.name == "radians" else 2 * circle.period):
+        clock = ', with times written like "18:00"' * (circle.name == "hours")
+        raise ValueError(
+            f"`{name}` is {angle:g}, too large for a circle of {circle.period:.4g} "
+            f"({circle.name}). Give it in the model's units{clock}; if it is in them, wrap it "
+            "round into one turn."
+        )
+    return angle
 
 
 def clock_text(hours: float) -> str:

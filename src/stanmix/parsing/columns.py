@@ -1,8 +1,9 @@
-"""Any kind of column as a pandas Series, and errors that point at its rows."""
+"""Any kind of column as a pandas Series, and messages that point at its rows."""
 
 from collections.abc import Mapping, Set, Sized
 from typing import Any, NoReturn
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
@@ -13,11 +14,11 @@ MISSING_WORDS = ["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none"]
 
 
 def as_series(values: Any, name: str) -> pd.Series:
-    """A list, array, pandas or polars column, or single value, as a Series."""
-    if np.ndim(values) > 1 if hasattr(values, "shape") else isinstance(values, Mapping | Set):
+    """A list, array, column of any table library, or single value, as a Series."""
+    if len(shape := getattr(values, "shape", ())) > 1 or isinstance(values, Mapping | Set):
         raise ValueError(
             f"`{name}` must be one column of values; got a {type(values).__name__} of shape "
-            f"{np.shape(values)}. Select a single column, such as table['reading']."
+            f"{shape}. Select a single column, such as table['reading']."
         )
     if isinstance(values, np.ndarray):
         values = np.atleast_1d(values)
@@ -26,33 +27,39 @@ def as_series(values: Any, name: str) -> pd.Series:
             f"`{name}` has {len(values):,} rows, over the limit of {MAX_ROWS:,}. "
             "Tabulate the values and pass `counts`."
         )
-    if type(values).__module__.startswith("polars"):
-        values = _from_polars(values)
-    return pd.Series(values, copy=False) if np.iterable(values) else pd.Series([values])
+    column = nw.from_native(_native(values), series_only=True)
+    index = values.index if isinstance(values, pd.Series) else None
+    if column.implementation.is_pandas():
+        return column.to_native()
+    return pd.Series(_contents(column), index, copy=False)
 
 
-def _from_polars(column: Any) -> Any:
-    if getattr(column.dtype, "time_zone", None):
-        # NumPy would give the time in UTC.
-        column = column.dt.replace_time_zone(None)
-    return column.to_numpy()
+def _native(values: Any) -> Any:
+    """The values as a column that narwhals takes."""
+    if isinstance(values, pd.MultiIndex):
+        values = values.to_flat_index()
+    # Arrow data, whether bare or inside pandas, are all read the one way.
+    if isinstance(getattr(values, "dtype", None), pd.ArrowDtype):
+        return pd.array(values, copy=False).__arrow_array__()
+    if (arrow := nw.dependencies.get_pyarrow()) and isinstance(values, arrow.Array):
+        return arrow.chunked_array([values])
+    if nw.dependencies.is_into_series(values):
+        return values
+    return pd.Series(values if np.iterable(values) else [values], copy=False)
 
 
-def beside(values: Any, name: str, y: pd.Series) -> pd.Series:
-    """A column that describes the rows of `y`, matched to them by position."""
-    column = as_series(values, name)
-    if len(column) != len(y):
-        raise ValueError(
-            f"`{name}` must have one value for each row of `y`: it has {len(column):,} and `y` "
-            f"has {len(y):,}. Take both from the same table."
-        )
-    reordered = isinstance(values, pd.Series) and not column.index.equals(y.index)
-    if reordered and column.index.isin(y.index).all():
-        raise ValueError(
-            f"`{name}` and `y` hold the same row labels in different orders. Take both from the "
-            f"same table, or pass {name}.to_numpy() to match them by position."
-        )
-    return column.set_axis(y.index)
+def _contents(column: nw.Series[Any]) -> Any:
+    """What pandas would hold for these values. narwhals' `to_pandas` would need pyarrow."""
+    dtype = column.dtype
+    if isinstance(dtype, nw.Datetime) and dtype.time_zone:
+        return pd.DatetimeIndex(column.to_numpy(), tz="UTC").tz_convert(dtype.time_zone)
+    if dtype.is_numeric() or dtype in (nw.Datetime, nw.Duration):
+        return column.to_numpy()
+    # Not `to_numpy`, which gives the missing rows of an Arrow dictionary another row's label.
+    objects = np.fromiter(column.to_list(), object, len(column))
+    if nw.is_ordered_categorical(column):
+        return pd.Categorical(objects, column.cat.get_categories().to_list(), ordered=True)
+    return objects
 
 
 def distinct_text(column: pd.Series) -> tuple[Ints, pd.Series]:
@@ -61,7 +68,9 @@ def distinct_text(column: pd.Series) -> tuple[Ints, pd.Series]:
         codes, distinct = pd.factorize(column.astype(str).where(column.notna()))
     except UnicodeDecodeError:
         raise ValueError("A column holds bytes, not text. Decode it first.") from None
-    return codes, pd.Series(distinct, dtype=object).str.normalize("NFKC").str.strip()
+    # Normalising would turn 10² into 102.
+    text = pd.Series(distinct, dtype=object).str.replace("[¹²³⁰-⁹]", "^", regex=True)
+    return codes, text.str.normalize("NFKC").str.strip()
 
 
 def spread_back(values: Floats, codes: Ints, missing: float = np.nan) -> Floats:
@@ -70,9 +79,13 @@ def spread_back(values: Floats, codes: Ints, missing: float = np.nan) -> Floats:
     return rows
 
 
-def refuse_rows(column: pd.Series, bad: Mask, name: str, problem: str, remedy: str) -> NoReturn:
-    first = column.iloc[np.flatnonzero(bad)[:3]]
+def name_rows(column: pd.Series, chosen: Mask) -> str:
+    """How many rows are chosen, and the first few with their values."""
+    first = column.iloc[np.flatnonzero(chosen)[:3]]
     shown = ", ".join(f"row {label}: {str(value)[:40]!r}" for label, value in first.items())
-    count = int(np.count_nonzero(bad))
-    rows = "1 row" if count == 1 else f"{count:,} rows"
-    raise ValueError(f"`{name}` {problem} in {rows} ({shown}). {remedy}")
+    count = int(np.count_nonzero(chosen))
+    return f"{count:,} row{'s' * (count != 1)} ({shown})"
+
+
+def refuse_rows(column: pd.Series, bad: Mask, name: str, problem: str, remedy: str) -> NoReturn:
+    raise ValueError(f"`{name}` {problem} in {name_rows(column, bad)}. {remedy}")

@@ -1,6 +1,8 @@
-"""Group labels."""
+"""Group labels, which stay as the user gave them."""
 
+import re
 import unicodedata
+from collections.abc import Hashable, Iterable
 from numbers import Integral, Real
 from typing import Any
 
@@ -10,72 +12,136 @@ import pandas as pd
 from stanmix.arrays import Ints, Mask
 from stanmix.parsing.arguments import MAX_GROUPS
 from stanmix.parsing.columns import refuse_rows
+from stanmix.parsing.overrides import Accepted
 
-Label = str | int | float | bool
+Label = Hashable
+
+# A minus after a letter or digit is a hyphen, as in "site-1" and "5-9".
+_NUMBER_OR_WORD = re.compile(r"((?:(?<![\w\s])-)?(?:\d+(?:\.\d+)?|\binf\b))|([^\W\d_]+)")
+# Pairs of alleles, as in Aa, A/a and AaBb, whose case is what tells them apart.
+_GENOTYPE = re.compile(r"(?:([a-z])[/|]?\1)+")
 
 
 def as_label(value: Any) -> Label:
-    """A label as a plain Python value, so that it prints and saves the same everywhere."""
+    """An equal label without NumPy's types, so that it prints and saves the same everywhere."""
     if isinstance(value, bool | np.bool_):
         return bool(value)
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        return as_label(pd.Index([value])[0])
     if isinstance(value, Integral):
         return int(value)
     if isinstance(value, Real):
         return int(float(value)) if float(value).is_integer() else float(value)
-    return str(value).strip()
+    if isinstance(value, tuple):
+        return tuple(map(as_label, value))
+    return str(value) if isinstance(value, np.str_) or not isinstance(value, Hashable) else value
 
 
-def read_labels(column: pd.Series, name: str, needed: Mask) -> tuple[Ints, tuple[Label, ...]]:
-    """Each row's code, and the labels of the `needed` rows in category or sorted order.
+def label_text(label: Label) -> str:
+    """A label as it appears in parameter names and plots."""
+    return str(label).strip()
+
+
+def label_index(labels: Iterable[Label], name: str | None = None) -> pd.Index:
+    return pd.Index(list(labels), name=name, tupleize_cols=False)
+
+
+def label_column(codes: Ints, labels: Iterable[Label]) -> pd.Categorical:
+    return pd.Categorical.from_codes(codes, label_index(labels))
+
+
+def read_labels(
+    column: pd.Series, name: str, needed: Mask, accepted: Accepted
+) -> tuple[Ints, tuple[Label, ...]]:
+    """Each row's code, and the labels of the `needed` rows in category or natural order.
 
     A row that isn't needed gets -1 unless its label is among them.
     """
+    categorical = isinstance(column.dtype, pd.CategoricalDtype)
     try:
-        codes, distinct = pd.factorize(column, sort=True)
+        codes, distinct = pd.factorize(column, sort=categorical)
     except TypeError:
-        raise ValueError(f"`{name}` must hold labels of one kind: text or numbers.") from None
-    used = np.bincount(codes[needed] + 1, minlength=len(distinct) + 1)[1:] > 0
-    if used.sum() > MAX_GROUPS:
         raise ValueError(
-            f"`{name}` has {used.sum():,} distinct labels, over the limit of {MAX_GROUPS:,}. "
+            f"`{name}` must hold labels such as text, numbers, dates or tuples, not lists or "
+            "records. Convert them to tuples or text."
+        ) from None
+    used = np.flatnonzero(np.bincount(codes[needed] + 1, minlength=len(distinct) + 1)[1:])
+    if len(used) > MAX_GROUPS:
+        raise ValueError(
+            f"`{name}` has {len(used):,} distinct labels, over the limit of {MAX_GROUPS:,}. "
             "Bin a continuous variable first, with pandas.cut."
         )
-    labels = {int(code): as_label(distinct[code]) for code in np.flatnonzero(used)}
-    blank = [-1] + [code for code, label in labels.items() if label == ""]
+    labels = dict(zip(used.tolist(), map(as_label, distinct[used]), strict=True))
+    blank = [-1] + [code for code, label in labels.items() if _is_blank(label)]
     if (missing := needed & np.isin(codes, blank)).any():
         remedy = 'Drop those rows, or give them a label such as "unknown".'
         refuse_rows(column, missing, name, "is missing", remedy)
-    _refuse_lookalikes(column, name, codes, labels)
-    renumbered = np.append(np.where(used, np.cumsum(used) - 1, -1), -1).astype(np.int16)
-    return renumbered[codes], tuple(labels.values())
+    _refuse_lookalikes(column, name, codes, labels, accepted)
+    order = list(labels) if categorical else sorted(labels, key=lambda c: _natural_key(labels[c]))
+    renumbered = np.full(len(distinct) + 1, -1, np.int16)
+    renumbered[order] = np.arange(len(order))
+    return renumbered[codes], tuple(labels[code] for code in order)
+
+
+def _is_blank(label: Label) -> bool:
+    if isinstance(label, tuple):
+        return any(map(_is_blank, label))
+    return not label_text(label) or pd.isna(label) is True
+
+
+def _natural_key(label: Label) -> tuple[Any, ...]:
+    """Sorts the numbers in labels as numbers, so that "[5,10)" comes before "[40,50)"."""
+    parts: list[tuple[int, Any]]
+    if isinstance(label, tuple):
+        parts = [(2, _natural_key(part)) for part in label]
+    elif isinstance(label, int | float):
+        parts = [(0, label)]
+    else:
+        found = _NUMBER_OR_WORD.findall(label_text(label))
+        parts = [(0, float(number)) if number else (1, word) for number, word in found]
+    return parts, str(label)
 
 
 def _skeleton(label: Label) -> str:
-    """What is left without case, spaces, invisible characters, encoding or a final full stop."""
-    text = unicodedata.normalize("NFKC", str(label)).casefold()
-    return "".join(c for c in text if c.isprintable() and not c.isspace()).rstrip(".")
+    """What is left without spaces, invisible characters, encoding or a final full stop."""
+    if isinstance(label, tuple):
+        return str(list(map(_skeleton, label)))
+    text = unicodedata.normalize("NFKC", str(label))
+    bare = "".join(c for c in text if c.isprintable() and not c.isspace()).rstrip(".")
+    return bare if _GENOTYPE.fullmatch(bare.casefold()) else bare.casefold()
 
 
-def _refuse_lookalikes(column: pd.Series, name: str, codes: Ints, labels: dict[int, Label]) -> None:
+def _refuse_lookalikes(
+    column: pd.Series, name: str, codes: Ints, labels: dict[int, Label], accepted: Accepted
+) -> None:
     seen: dict[str, int] = {}
     for code, label in labels.items():
-        twin = seen.setdefault(_skeleton(label), code)
+        # Labels with the same text would give their parameters the same name.
+        twin = seen.setdefault(
+            label_text(label) if "labels" in accepted else _skeleton(label), code
+        )
         if twin != code:
             rare, usual = sorted((codes == code, codes == twin), key=np.count_nonzero)
             spelling = str(column[usual].iloc[0])
             problem = f"differs from {spelling!r} only by case, spaces or how it is typed"
             remedy = f"Spell each label one way: try {name}.astype(str).str.strip().str.lower()."
+            if label_text(label) != label_text(labels[twin]):
+                remedy = accepted.remedy(remedy, "labels", "they are different groups")
             refuse_rows(column, rare, name, problem, remedy)
 
 
 def find_labels(values: Any, labels: tuple[Label, ...], name: str) -> Ints:
-    """The positions of `values` among a model's group labels."""
-    places = {str(label): place for place, label in enumerate(labels)}
-    for value in values:
-        if str(as_label(value)) not in places:
-            known = ", ".join(list(places)[:12]) + (", ..." if len(places) > 12 else "")
+    """The positions of `values` among a model's group labels, each given as itself or as text."""
+    places: dict[Label, int] = {label_text(label): place for place, label in enumerate(labels)}
+    texts = list(map(str, places))
+    places |= {label: place for place, label in enumerate(labels)}
+    found = []
+    for label in map(as_label, values):
+        if (place := places.get(label, places.get(label_text(label)))) is None:
+            known = ", ".join(texts[:12]) + (", ..." if len(texts) > 12 else "")
             raise ValueError(
-                f"`{name}` names the group {value!r}, which the model lacks. "
+                f"`{name}` names the group {label!r}, which the model lacks. "
                 + (f"Its groups are {known}." if labels else "It has no groups.")
             )
-    return np.array([places[str(as_label(value))] for value in values], dtype=np.intp)
+        found.append(place)
+    return np.array(found, dtype=np.intp)

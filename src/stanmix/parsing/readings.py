@@ -1,26 +1,30 @@
 """Numbers, censored readings, clock times and compass points."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from stanmix.arrays import Floats, Ints
+from stanmix.arrays import Floats, Ints, Mask, evenly
 from stanmix.parsing.columns import MISSING_WORDS, distinct_text, refuse_rows, spread_back
+from stanmix.parsing.times import clock_hours, is_date
 
 COMPASS_POINTS = "N NNE NE ENE E ESE SE SSE S SSW SW WSW W WNW NW NNW".split()  # noqa: SIM905
-_BEARINGS = {point.lower(): 22.5 * place for place, point in enumerate(COMPASS_POINTS)}
-# Only the time as written matters, so a date before it and a zone after it are passed over.
-_CLOCK = (
-    r"^(?:[^:]*[\st])?(?P<hour>\d{1,2})(?=:|\s*[ap]\.?m)"
-    r"(?::(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:\.\d+)?))?)?"
-    r"\s*(?:(?P<half>[ap])\.?m\.?)?\s*(?:[a-z]{1,5})?\s*(?:[+-]\d\d:?(?:\d\d)?)?(?:\s\d{4})?$"
-)
+_WORDS = {"N": "north", "E": "east", "S": "south", "W": "west"}
+_BEARINGS = {
+    name: 22.5 * place
+    for place, point in enumerate(COMPASS_POINTS)
+    for name in (point.lower(), "".join(_WORDS[letter] for letter in point))
+}
 _LARGEST = 1e100
+_TRIAL_VALUES = 25
+_FOR_DATES = "For the time of year, pass `.dt.dayofyear` with units=Circle(period=365.25)."
 
-Kind = Literal["number", "clock", "compass"]
+# "degree" is a number with a degree sign.
+Kind = Literal["number", "degree", "clock", "compass"]
 
 
 @dataclass(frozen=True)
@@ -41,10 +45,7 @@ def read(column: pd.Series, name: str) -> Readings:
         local = column.dt.tz_localize(None)
         hours = _hours(local - local.dt.normalize())
         if not np.nansum(hours) and local.nunique() > 2:
-            raise ValueError(
-                f"`{name}` holds dates without times of day. For the time of year, pass "
-                "`.dt.dayofyear` with units=Circle(period=365.25)."
-            )
+            raise ValueError(f"`{name}` holds dates without times of day. {_FOR_DATES}")
         return Readings(hours, uncensored, "clock")
     if types.is_timedelta64_dtype(column):
         return Readings(_hours(column), uncensored, "clock")
@@ -72,58 +73,81 @@ def _hours(durations: pd.Series) -> Floats:
     return hours
 
 
+def _numbers(text: pd.Series) -> Floats:
+    bare = text.str.replace(r"^[<>≤≥]=?\s*|\s*°$", "", regex=True)
+    bare = bare.str.replace("\N{MINUS SIGN}", "-")
+    # pandas says which are numbers, but only Python's float reads their last digit exactly.
+    numbers: Floats = bare.where(pd.to_numeric(bare, errors="coerce").notna()).to_numpy(float)
+    return numbers
+
+
+def _bearings(text: pd.Series) -> Floats:
+    bearings: Floats = text.str.replace(r"[\s-]", "", regex=True).map(_BEARINGS).to_numpy(float)
+    return bearings
+
+
+class _Reader(NamedTuple):
+    kind: Kind
+    read: Callable[[pd.Series], Floats]  # NaN where the text isn't of this kind
+    problem: str
+    remedy: str
+
+
+_NUMBERS = _Reader(
+    "number",
+    _numbers,
+    "is not a number",
+    'Correct those values or set them to missing. Write censored ones like "<0.1".',
+)
+_COMPASS = _Reader(
+    "compass",
+    _bearings,
+    "is not one of the 16 compass points",
+    "Use names such as NNE or degrees throughout, and set calms to missing.",
+)
+_CLOCK = _Reader(
+    "clock",
+    clock_hours,
+    "is not a clock time",
+    "Write times like 22:40, 10:40 pm or 2024-03-01 22:40, or convert another format with "
+    "pandas.to_datetime(..., format=...). Write a titre of 1:160 as 160.",
+)
+
+
+def _reader_for(text: pd.Series) -> _Reader:
+    """The reader that suits most of the values, so that an error names the odd ones."""
+    some = text.iloc[evenly(len(text), _TRIAL_VALUES)]
+    votes = {
+        _CLOCK: some.str.contains(r"\d:\d|\d\s*[ap]\.?\s?m").sum(),
+        _COMPASS: np.isfinite(_bearings(some)).sum(),
+        _NUMBERS: np.isfinite(_numbers(some)).sum(),
+    }
+    return max(votes, key=votes.__getitem__) if any(votes.values()) else _NUMBERS
+
+
 def _read_text(column: pd.Series, name: str) -> Readings:
     codes, text = distinct_text(column)
     text = text.str.lower()
     present = ~text.isin(MISSING_WORDS).to_numpy()
-    # The first reading says what kind of text this is; any row of another kind is refused.
-    first = text[present].head(1)
-    side = np.zeros(len(text))
-    kind: Kind
-    if first.str.contains(r":|\d\s*[ap]\.?m").any():
-        kind, values = "clock", _clock_hours(text)
-        problem, remedy = (
-            "is not a clock time",
-            "Write times like 22:40 or 10:40 pm, and 1:160 as 160.",
-        )
-    elif _bearings(first).notna().any():
-        kind, values = "compass", _bearings(text).to_numpy(float)
-        problem = "is not one of the 16 compass points"
-        remedy = "Use names such as NNE or degrees throughout, and set calms to missing."
-    else:
-        kind, (values, side) = "number", _numbers(text)
-        problem = "is not a number"
-        remedy = 'Correct those values or set them to missing. Write censored ones like "<0.1".'
-    unread = present & np.isnan(values)
-    if unread.any():
-        commas = unread & text.str.contains(r"\d,\d").to_numpy(bool)
-        if commas.any():
-            unread, problem = commas, "has a decimal comma or thousands separator"
-            remedy = "Read the file with pandas.read_csv(..., decimal=',') or thousands=','."
+    reader = _reader_for(text[present])
+    values = reader.read(text)
+    if (unread := present & np.isnan(values)).any():
+        unread, problem, remedy = _diagnosis(text, unread, reader)
         refuse_rows(column, spread_back(unread, codes, False), name, problem, remedy)
+    if reader is not _NUMBERS:
+        return Readings(spread_back(values, codes), np.zeros(len(codes), np.int8), reader.kind)
+    sign = text.str[:1]
+    side = sign.isin([">", "≥"]).to_numpy(np.int8) - sign.isin(["<", "≤"]).to_numpy(np.int8)
+    kind: Kind = "degree" if text.str.endswith("°").any() else "number"
     return Readings(spread_back(values, codes), spread_back(side, codes, 0).astype(np.int8), kind)
 
 
-def _numbers(text: pd.Series) -> tuple[Floats, Floats]:
-    sign = text.str[:1]
-    side = sign.isin([">", "≥"]).to_numpy(float) - sign.isin(["<", "≤"]).to_numpy(float)
-    bare = text.str.replace(r"^[<>≤≥]=?\s*|\s*°$", "", regex=True)
-    bare = bare.str.replace("\N{MINUS SIGN}", "-")
-    # pandas says which are numbers, but only Python's float reads their last digit exactly.
-    numbers = bare.where(pd.to_numeric(bare, errors="coerce").notna()).astype(float)
-    return numbers.to_numpy(), side
-
-
-def _bearings(text: pd.Series) -> pd.Series:
-    return text.str.replace(r"orth|outh|ast|est|[\s-]", "", regex=True).map(_BEARINGS)
-
-
-def _clock_hours(text: pd.Series) -> Floats:
-    parts = text.str.extract(_CLOCK)
-    hour = parts["hour"].astype(float)
-    twelve = parts["half"].notna()
-    hour = hour.mask(twelve, hour.where(hour <= 12) % 12 + 12 * (parts["half"] == "p"))
-    seconds = 60 * parts["minute"].astype(float).fillna(0) + parts["second"].astype(float).fillna(0)
-    hours = (3600 * hour + seconds) / 3600
-    within_day: Floats = hours.where(hours <= 24).to_numpy(float)
-    return within_day
+def _diagnosis(text: pd.Series, unread: Mask, reader: _Reader) -> tuple[Mask, str, str]:
+    """The texts to name, with their problem and its remedy."""
+    if reader is _NUMBERS:
+        if is_date(text[unread].head(_TRIAL_VALUES)).all():
+            return unread, "is not a number or a time, but a date,", _FOR_DATES
+        if (commas := unread & text.str.contains(r"\d,\d").to_numpy(bool)).any():
+            remedy = "Read the file with pandas.read_csv(..., decimal=',') or thousands=','."
+            return commas, "has a decimal comma or thousands separator", remedy
+    return unread, reader.problem, reader.remedy

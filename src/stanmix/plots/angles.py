@@ -4,17 +4,16 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from stanmix.data.observations import Observations
 from stanmix.data.points import Points
 from stanmix.data.rounding import read_rounding
-from stanmix.data.rows import NO_LIMITS, read_rows, refuse_empty, warn_of_missing
-from stanmix.data.ties import Ties
+from stanmix.data.rows import NO_LIMITS, read_rows, refuse_empty, warn_of_rows
+from stanmix.data.snapping import snapped
 from stanmix.model.families import FAMILIES
 from stanmix.model.spaces import Circle
-from stanmix.parsing.columns import beside
 from stanmix.parsing.labels import Label, read_labels
+from stanmix.parsing.overrides import Accepted
 from stanmix.plots import style
 from stanmix.plots.binning import with_lattice
 from stanmix.plots.dial import Dial
@@ -22,7 +21,7 @@ from stanmix.results.fit import Fit
 
 
 def read_angles(
-    data: Any, units: Any, counts: Any, resolution: Any, rounding: Any
+    data: Any, units: Any, counts: Any, resolution: Any, rounding: Any, accepted: Accepted
 ) -> tuple[Observations, Dial]:
     if isinstance(data, Fit):
         given = {"units": units, "counts": counts, "resolution": resolution, "rounding": rounding}
@@ -33,11 +32,18 @@ def read_angles(
     else:
         # Any circular family reads angles the same way.
         family = next(family for family in FAMILIES.values() if family.circular)
-        rows, space, implied = read_rows(
-            data, family, units=units, limits=NO_LIMITS, counts=counts, components=[]
+        # A rose is how a heap is seen.
+        rows, space, sectors, column = read_rows(
+            data,
+            family,
+            units=units,
+            limits=NO_LIMITS,
+            counts=counts,
+            components=[],
+            accepted=accepted.also("heap"),
         )
         refuse_empty(rows.usable)
-        warn_of_missing(rows, stacklevel=4)
+        warn_of_rows(rows, stacklevel=4)
         observations = Observations(rows, space, None, NO_LIMITS)
     if not isinstance(circle := observations.space, Circle):
         raise ValueError(
@@ -47,21 +53,23 @@ def read_angles(
     dial = Dial(circle)
     # A clock shows 09:00 until it is 09:01.
     usual = "down" if dial.is_clock else "nearest"
-    if not isinstance(data, Fit) and (resolution is not None or rounding is not None or implied):
+    if not isinstance(data, Fit) and (resolution is not None or rounding is not None or sectors):
         how = usual if rounding is None else rounding
-        stated, _ = read_rounding(resolution, how, Ties.of(rows), circle, implied)
-        return replace(observations, rounding=stated), dial
+        stated, lattice, _ = read_rounding(resolution, how, rows.ties, circle, sectors)
+        return snapped(replace(observations, rounding=stated), lattice, column), dial
     return with_lattice(observations, usual), dial
 
 
-def by_category(observations: Observations, category: Any) -> tuple[Points, tuple[Label, ...]]:
+def by_category(
+    observations: Observations, category: Any, accepted: Accepted
+) -> tuple[Points, tuple[Label, ...]]:
     """The usable rows, each with its category as its source, and the categories."""
     rows = observations.rows
     codes = np.zeros(len(rows.y), np.int16)
     labels: tuple[Label, ...] = ()
     if category is not None:
-        column = beside(category, "category", pd.Series(rows.y, rows.index))
-        codes, labels = read_labels(column, "category", rows.usable)
+        column = rows.index.beside(category, "category")
+        codes, labels = read_labels(column, "category", rows.usable, accepted)
     if len(labels) > len(style.PALETTE):
         raise ValueError(
             f"`category` has {len(labels):,} labels, and only {len(style.PALETTE)} colours can be "

@@ -3,12 +3,14 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from stanmix.arrays import Floats, chunks
+from stanmix.data.lattices import find_lattice
 from stanmix.data.observations import Observations
 from stanmix.data.points import Points
-from stanmix.data.rounding import read_rounding
-from stanmix.data.ties import Ties, lattice_step
+from stanmix.data.rounding import Rounding
+from stanmix.data.snapping import snapped
 from stanmix.model.spaces import TURN, Circle, Line
 
 # A few tied directions are more likely exact than rounded to half a turn or a quarter.
@@ -24,11 +26,14 @@ def with_lattice(observations: Observations, rounding: str = "nearest") -> Obser
     """
     if observations.rounding:
         return observations
-    ties, space = Ties.of(observations.rows), observations.space
-    step = lattice_step(ties.values, space) if ties.many else 0
-    if not step or (isinstance(space, Circle) and space.period / step < _FEWEST_CELLS - 0.5):
+    rows, space = observations.rows, observations.space
+    lattice = find_lattice(rows.ties, space) if rows.ties.many else None
+    if not lattice or (
+        isinstance(space, Circle) and space.period / lattice.step < _FEWEST_CELLS - 0.5
+    ):
         return observations
-    return replace(observations, rounding=read_rounding(None, rounding, ties, space, 0)[0])
+    found = Rounding(lattice.step, rounding == "down", lattice.ratio, inferred=True)
+    return snapped(replace(observations, rounding=found), lattice, pd.Series(rows.y))
 
 
 def cells_per_turn(points: Points) -> int:

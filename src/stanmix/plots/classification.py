@@ -9,8 +9,8 @@ from plotnine import ggplot
 from stanmix.arrays import Floats, Ints, Mask
 from stanmix.data.rows import Rows
 from stanmix.model.spaces import Circle, Space
-from stanmix.parsing.columns import beside
 from stanmix.parsing.labels import Label, read_labels
+from stanmix.parsing.overrides import Accepted
 from stanmix.plots import style
 from stanmix.plots.canvas import value_axis
 from stanmix.plots.dial import Dial, round_axes
@@ -117,8 +117,10 @@ def _shape_key(lanes: list[str]) -> list[Any]:
 
 def _read_truth(true_components: Any, rows: Rows, kept: Mask) -> tuple[Ints, tuple[Label, ...]]:
     name = "true_components"
-    column = beside(true_components, name, pd.Series(rows.y, rows.index))
-    codes, labels = read_labels(column, name, kept & column.notna().to_numpy())
+    column = rows.index.beside(true_components, name)
+    codes, labels = read_labels(
+        column, name, kept & column.notna().to_numpy(), Accepted(offered=False)
+    )
     if len(labels) > len(_SHAPES):
         raise ValueError(
             f"`{name}` has {len(labels):,} distinct labels, over the limit of {len(_SHAPES)}. "

@@ -13,7 +13,7 @@ from stanmix.model.ensemble import Ensemble
 from stanmix.model.mixture import Mixture
 from stanmix.model.spaces import TURN
 from stanmix.parsing import arguments
-from stanmix.parsing.labels import find_labels
+from stanmix.parsing.labels import find_labels, label_text
 from stanmix.plots.canvas import Canvas
 from stanmix.plots.scene import Scene, only_groups
 from stanmix.plots.style import GREY, INK, POINT_BUDGET, VERMILION, in_order, keyed, legend_rows, p9
@@ -100,7 +100,7 @@ def read_curves(curves: Any, scene: Scene) -> dict[str, Ensemble]:
         except ValueError as error:
             raise ValueError(f"`{argument}` can't be drawn here. {error}") from None
         if ensemble.groups and shown.groups:
-            if lacking := set(map(str, shown.groups)) - set(map(str, ensemble.groups)):
+            if lacking := {*map(label_text, shown.groups)} - {*map(label_text, ensemble.groups)}:
                 raise ValueError(
                     f"`{argument}` lacks the group {min(lacking)!r}. "
                     "Give it weights for every group shown, or choose others with `groups`."

@@ -8,7 +8,8 @@ import pandas as pd
 from plotnine import ggplot
 
 from stanmix.arrays import Floats
-from stanmix.data.ties import Ties, lattice_step
+from stanmix.data.lattices import lattice_step
+from stanmix.data.ties import Ties
 from stanmix.model.parameters import suffixed
 from stanmix.model.spaces import Circle, Line
 from stanmix.parsing import arguments

@@ -11,6 +11,7 @@ from stanmix.arrays import Floats
 from stanmix.data.points import Points
 from stanmix.model.spaces import TURN, Circle
 from stanmix.parsing import arguments
+from stanmix.parsing.overrides import Accepted
 from stanmix.plots import style
 from stanmix.plots.angles import by_category, read_angles
 from stanmix.plots.binning import cells_per_turn, circle_edges, counts_in
@@ -35,6 +36,7 @@ def plot_rose(
     shade: Any = None,
     resolution: float | None = None,
     rounding: str | None = None,
+    accept: Any = None,
 ) -> ggplot:
     """A rose of a column of angles or times, or of a circular fit's data.
 
@@ -46,11 +48,13 @@ def plot_rose(
         points: Whether to stack the observations as dots round the outside.
         shade: An arc (from, to) to shade, or several by name: {"working hours": (9, 17)}.
         units, counts, resolution, rounding: As for `estimate`. A fit brings its own.
+        accept: As for `estimate`.
     """
     if not isinstance(radius, str) or radius not in ("area", "linear"):
         raise ValueError(f'`radius` must be "area" or "linear"; got {radius!r}.')
-    observations, dial = read_angles(data, units, counts, resolution, rounding)
-    table, labels = by_category(observations, category)
+    accepted = Accepted.read(accept)
+    observations, dial = read_angles(data, units, counts, resolution, rounding, accepted)
+    table, labels = by_category(observations, category, accepted)
     names = [str(label) for label in labels] or ["Data"]
     edges = _sector_edges(dial, table, sectors)
     tallies = _tallies(table, len(names), edges)

@@ -9,13 +9,14 @@ import pandas as pd
 from stanmix.arrays import Floats, Ints
 from stanmix.data.observations import Observations
 from stanmix.data.points import Points
-from stanmix.data.rows import NO_LIMITS, read_rows, refuse_empty, warn_of_missing
+from stanmix.data.rows import NO_LIMITS, read_rows, refuse_empty, warn_of_rows
 from stanmix.model.ensemble import Ensemble
 from stanmix.model.mixture import Mixture
 from stanmix.model.spaces import TURN, Circle
 from stanmix.parsing import arguments
 from stanmix.parsing.columns import as_series
-from stanmix.parsing.labels import find_labels
+from stanmix.parsing.labels import find_labels, label_text
+from stanmix.parsing.overrides import NEW_ROWS
 from stanmix.plots.binning import with_lattice
 from stanmix.plots.style import in_order, panels
 from stanmix.results.fit import Fit
@@ -46,8 +47,8 @@ class Scene:
 
     def placed(self, table: pd.DataFrame) -> pd.DataFrame:
         """The table with its `panel` numbers spelled out as a `group` column."""
-        groups = self.ensemble.groups
-        return table.assign(group=in_order(table["panel"], groups)) if groups else table
+        names = list(map(label_text, self.ensemble.groups))
+        return table.assign(group=in_order(table["panel"], names)) if names else table
 
     def facets(self, square: bool = False) -> list[Any]:
         return panels("group" if self.ensemble.groups else "", self.count, square=square)
@@ -114,10 +115,16 @@ def _model_and_data(model: Any, data: Any) -> tuple[Ensemble, Observations | Non
         data, groups = data["y"], data.get("group") if ensemble.groups else None
     units = space if space.circular else None
     rows, *_ = read_rows(
-        data, ensemble.family, units=units, limits=NO_LIMITS, groups=groups, components=[]
+        data,
+        ensemble.family,
+        units=units,
+        limits=NO_LIMITS,
+        groups=groups,
+        components=[],
+        accepted=NEW_ROWS,
     )
     refuse_empty(rows.usable)
-    warn_of_missing(rows, stacklevel=5)
+    warn_of_rows(rows, stacklevel=5)
     if groups is None:
         ensemble = ensemble.pooled()
     else:

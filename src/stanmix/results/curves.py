@@ -9,6 +9,7 @@ from stanmix.data.points import Points
 from stanmix.model.ensemble import Ensemble
 from stanmix.model.spaces import Circle
 from stanmix.parsing import arguments
+from stanmix.parsing.labels import label_column
 from stanmix.results.rowwise import interpolated
 from stanmix.results.summaries import interval_levels
 
@@ -75,5 +76,5 @@ def _positions(ensemble: Ensemble, y: Floats, copies: int) -> pd.DataFrame:
     table = pd.DataFrame({"y": np.tile(y, groups * copies)})
     if ensemble.groups:
         codes = np.tile(np.repeat(np.arange(groups), len(y)), copies)
-        table["group"] = pd.Categorical.from_codes(codes, ensemble.groups)
+        table["group"] = label_column(codes, ensemble.groups)
     return table

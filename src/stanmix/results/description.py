@@ -5,23 +5,32 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stanmix.data.rows import NO_LIMITS, read_rows, refuse_empty, warn_of_missing
+from stanmix.data.rows import NO_LIMITS, read_rows, refuse_empty, warn_of_rows
 from stanmix.model.families import FAMILIES
 from stanmix.model.spaces import Circle
+from stanmix.parsing.overrides import Accepted
 
 
-def describe(y: Any, units: str | Circle | None = None, *, counts: Any = None) -> pd.Series:
+def describe(
+    y: Any, units: str | Circle | None = None, *, counts: Any = None, accept: Any = None
+) -> pd.Series:
     """n, mean, resultant_length, sd and rayleigh_p, with the mean and sd in the user's units.
 
     The sd is sqrt(-2 ln R). The mean is NaN when the angles cancel exactly. rayleigh_p, by
     Zar's approximation, is small when the angles have a single preferred direction.
     """
-    rows, circle, _ = read_rows(
-        y, FAMILIES["von_mises"], units=units, limits=NO_LIMITS, counts=counts, components=[]
+    rows, circle, *_ = read_rows(
+        y,
+        FAMILIES["von_mises"],
+        units=units,
+        limits=NO_LIMITS,
+        counts=counts,
+        components=[],
+        accepted=Accepted.read(accept),
     )
     weights = rows.weights[rows.usable]
     refuse_empty(rows.usable)
-    warn_of_missing(rows, stacklevel=3)
+    warn_of_rows(rows, stacklevel=3)
     n = weights.sum()
     vector = np.exp(1j * circle.to_internal(rows.y[rows.usable])) @ weights / n
     length = min(abs(vector), 1.0) if abs(vector) > 1e-12 else 0.0

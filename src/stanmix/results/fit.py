@@ -23,7 +23,9 @@ from stanmix.model.spaces import read_positions
 from stanmix.model.specification import Model
 from stanmix.parsing import arguments
 from stanmix.parsing.labels import find_labels
+from stanmix.parsing.overrides import NEW_ROWS
 from stanmix.results import curves, rowwise, storage
+from stanmix.results.arviz_data import arviz_tree
 from stanmix.results.cautions import cautions
 from stanmix.results.diagnostics import Diagnostics
 from stanmix.results.report import report
@@ -124,7 +126,7 @@ class Fit:
             shares[0, present] = rowwise.mean_membership(ensemble, points)
         elif present.any() and chosen is not None:
             shares[:, present] = rowwise.membership_by_draw(ensemble[chosen], points).mT
-        tables = [pd.DataFrame(one, rows.index, ensemble.components) for one in shares]
+        tables = [pd.DataFrame(one, rows.index.labels, ensemble.components) for one in shares]
         return tables[0] if chosen is None else pd.concat(tables, keys=chosen, names=["draw"])
 
     def mass(self, lower: Any, upper: Any, by_group: bool = False) -> pd.Series | pd.DataFrame:
@@ -190,7 +192,7 @@ class Fit:
 
     def to_arviz(self, log_likelihood: bool = False) -> "xarray.DataTree":
         """An ArviZ DataTree. `log_likelihood` adds that group, with its rows-by-draws array."""
-        return storage.arviz_tree(self.model, self.observations, self.posterior, log_likelihood)
+        return arviz_tree(self.model, self.observations, self.posterior, log_likelihood)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one netCDF file, which `load` and ArviZ can open. It includes the data."""
@@ -222,6 +224,7 @@ class Fit:
             limits=self.observations.limits,
             groups=groups,
             components=self.ensemble.components,
+            accepted=NEW_ROWS,
         )
         if not rows.groups:
             return rows

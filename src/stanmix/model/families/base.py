@@ -33,6 +33,7 @@ class Family(ABC):
     width_range: ClassVar[tuple[float, float]]
     # A component narrower than this share of a rounding step puts no row in the next interval.
     finest_share: ClassVar[float] = 0.1
+    heavy_tailed: ClassVar[bool] = False  # whether a far row leaves its estimates alone
     sums_grid: ClassVar[bool] = False  # whether its program can sum over a grid of spreads
 
     def check_spread(self, spread: float, name: str) -> None:

@@ -17,6 +17,7 @@ class WrappedCauchy(Family):
     spread_range = (0, 1 - 1e-9)
     width_range = (1e-8, np.inf)
     finest_share = 1e-4  # its tails reveal its width, however narrow
+    heavy_tailed = True
 
     def logpdf(self, x: Floats, mu: Floats, spread: Floats) -> Floats:
         # 1 + rho^2 - 2 rho cos(x - mu), in a form that stays accurate as rho nears 1.
