@@ -7,7 +7,7 @@ from support import CASES, DATA, reseeded, simulated
 from validation.refusals import objection, objections
 
 # The rate that docs/validation.md publishes is about a third of this.
-MOST_REFUSED = 0.003
+MOST_REFUSED = 0.001
 # Each file's columns of measurements, with their units or limits.
 LINE = {
     "barolo_phenols": {"phenols": None},
