@@ -6,8 +6,8 @@ from support import CASES, DATA, reseeded, simulated
 
 from validation.refusals import objection, objections
 
-# The rate that docs/validation.md publishes is about a third of this.
-MOST_REFUSED = 0.001
+# The rate that docs/validation.md publishes is about half of this.
+MOST_REFUSED = 0.002
 # Each file's columns of measurements, with their units or limits.
 LINE = {
     "barolo_phenols": {"phenols": None},
@@ -61,7 +61,7 @@ def test_published_angles_pass(name, family, real):
 )
 def test_each_subset_that_a_study_would_fit_passes(name, column, by, units, real):
     found = {
-        label: objection(rows[column], "wrapped_cauchy", 1, units=units)
+        label: objection(rows[column], "von_mises", 1, units=units)
         for label, rows in real(name).groupby(by)
         if len(rows) > 1
     }

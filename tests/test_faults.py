@@ -1,5 +1,6 @@
 """Running Stan when things go wrong. Installing and compiling are in test_toolchain.py."""
 
+import contextlib
 import gc
 import logging
 import os
@@ -73,7 +74,8 @@ def test_ctrl_c_leaves_no_sampler_running(call, tmp_path):
     program = executable("normal")
     code = (
         "import signal, numpy, stanmix; signal.signal(signal.SIGINT, signal.default_int_handler); "
-        f"y = numpy.random.normal(size=8000); stanmix.{call}, compress=False, draws=100_000)"
+        "y = numpy.random.default_rng(1).normal(size=8000); "
+        f"stanmix.{call}, compress=False, draws=100_000)"
     )
     environment = os.environ | {"TMPDIR": str(tmp_path)}
     with psutil.Popen(
@@ -82,7 +84,9 @@ def test_ctrl_c_leaves_no_sampler_running(call, tmp_path):
         deadline, samplers = time.monotonic() + 60, []
         while not samplers and time.monotonic() < deadline:
             time.sleep(0.1)
-            samplers = [child for child in user.children() if Path(child.exe()) == program]
+            # A child may end while it is being looked at.
+            with contextlib.suppress(psutil.NoSuchProcess):
+                samplers = [child for child in user.children() if Path(child.exe()) == program]
         # Only Python is signalled, as by a notebook's stop button.
         user.send_signal(signal.SIGINT)
         assert user.wait(20) != 0

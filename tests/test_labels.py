@@ -56,6 +56,12 @@ class TestAlignment:
         with pytest.raises(ValueError, match=r"different orders.*lacks the row id7.*to_numpy\(\)"):
             by_site(TABLE.y, groups)
 
+    def test_columns_that_lost_different_rows_are_refused(self):
+        for table in (TABLE, TABLE.reset_index(drop=True)):
+            y, groups = table.y.drop(table.index[5:25]), table.site.drop(table.index[150:170])
+            with pytest.raises(ValueError, match="different orders or places"):
+                by_site(y, groups)
+
     def test_repeated_labels_in_another_order_are_refused(self):
         y, groups = TABLE.y.set_axis(np.arange(200) // 2), TABLE.site.set_axis(np.arange(200) % 100)
         with pytest.raises(ValueError, match="labels repeat"):
@@ -100,6 +106,7 @@ KINDS = {
     "dates": [datetime.date(2024, month, 1) for month in (2, 10, 11)],
     "timestamps": list(pd.date_range("2024-03-30", periods=3, tz="Europe/Paris")),
     "periods": list(pd.period_range("2024-09", periods=3, freq="M")),
+    "tiny intervals": [pd.Interval(10.0**j, 10.0 ** (j + 1)) for j in (-5, -4, -3)],
     "durations": list(pd.to_timedelta([2, 10, 30], "D")),
     "decimals": [Decimal("0.5"), Decimal("2.5"), Decimal("10.0")],
     "numbers and text": [2, 10.5, "other"],
@@ -135,6 +142,19 @@ def test_labels_index_every_result_and_survive_saving(labels, tmp_path):
     )
 
 
+def test_one_tuple_is_one_label():
+    fit = sm.estimate(Y, "normal", k=2, groups=KINDS["tuples"] * 20, seed=1)
+    assert fit.membership(1.0, ("f", 2)).equals(fit.membership([1.0], [("f", 2)]))
+    assert len(sm.plot_density(fit, groups=("f", 2)).draw().axes) == 1
+
+
+def test_long_identifiers_beside_a_missing_one_stay_apart():
+    labels = [2**60 + 1, 2**60 + 2]
+    groups = pl.Series([*labels * 30, None])
+    with pytest.warns(UserWarning, match="Left out 1 row"):
+        assert list(by_site([*Y, None], groups).index) == labels
+
+
 def test_a_multiindex_gives_tuples():
     groups = pd.MultiIndex.from_tuples(KINDS["tuples"] * 20)
     assert list(by_site(Y, groups).index) == KINDS["tuples"]
@@ -154,6 +174,11 @@ def test_a_multiindex_gives_tuples():
 )
 def test_numbers_in_labels_sort_as_numbers(labels):
     assert list(by_site(Y, [labels[1], labels[2], labels[0]] * 20).index) == labels
+
+
+def test_durations_sort_by_their_length():
+    labels = [datetime.timedelta(hours=hours) for hours in (5, 24, 48)]
+    assert list(by_site(Y, pd.Series(labels[::-1] * 20, dtype=object)).index) == labels
 
 
 def test_labels_that_differ_only_by_case_can_be_accepted():

@@ -3,30 +3,41 @@
 Each guard is tried on bad input, with its override, and on the good input most like the bad.
 """
 
-import contextlib
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
 from scipy import stats
-from support import assert_same_posterior, default_quantiles, generator, mcse
+from support import assert_same_posterior, default_quantiles, generator, mcse, quantiles
 
 import stanmix as sm
 from stanmix.inference.problem import pose
 from stanmix.model.building import Request
+from validation.refusals import objection
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 
-def quantiles(distribution, n):
-    return distribution.ppf((np.arange(n) + 0.5) / n)
+def spaced(distribution, n):
+    return quantiles((distribution, n))
+
+
+def refused(call, message):
+    """Whether the call is refused with this message. Any other error is a fault."""
+    try:
+        call()
+    except ValueError as error:
+        assert message in str(error)
+        return True
+    return False
 
 
 def angles(n, mu, kappa, period):
     # SciPy's own quantiles take a millisecond each.
     grid = np.linspace(-np.pi, np.pi, 20_001)
-    errors = np.interp(quantiles(stats.uniform, n), stats.vonmises(kappa).cdf(grid), grid)
+    errors = np.interp(spaced(stats.uniform, n), stats.vonmises(kappa).cdf(grid), grid)
     return (mu + errors * period / (2 * np.pi)) % period
 
 
@@ -36,18 +47,19 @@ def mle(y, family="normal", **options):
 
 def titres(lowest):
     """Doubling dilutions of 300 sera with a geometric mean of 100."""
-    exact = quantiles(stats.lognorm(0.8, scale=100), 300)
+    exact = spaced(stats.lognorm(0.8, scale=100), 300)
     return lowest * 2 ** np.floor(np.log2(exact / lowest))
 
 
 class TestOneStrayDoesNotSetTheStep:
-    def test_a_mistyped_titre(self):
+    @pytest.mark.parametrize("stray", [60, 56.6])
+    def test_a_mistyped_titre(self, stray):
         clean = titres(10)
-        typed = np.where(np.arange(300) == 100, 60, clean)
+        typed = np.where(np.arange(300) == 100, stray, clean)
         assert clean[100] == 40
         with pytest.raises(ValueError, match="holds titres"):
             mle(typed, "lognormal")
-        with pytest.warns(UserWarning, match=r"factor of 2, except in 1 row \(row 100: '60"):
+        with pytest.warns(UserWarning, match=rf"factor of 2, except in 1 row \(row 100: '{stray}"):
             found = mle(typed, "lognormal", rounding="down")
         assert list(found) == approx(list(mle(clean, "lognormal", rounding="down")))
         assert np.exp(found["mu"]) == approx(100, rel=0.01)
@@ -81,14 +93,42 @@ class TestOneStrayDoesNotSetTheStep:
         scores = default_quantiles().round()
         with pytest.warns(UserWarning, match=r"row 1000: '2.5'"):
             fit = sm.estimate(np.append(scores, 2.5), "normal", k=2, seed=1)
-        assert_same_posterior(fit.draws, sm.estimate([*scores, 3], "normal", k=2, seed=2).draws)
+        assert_same_posterior(fit.draws, sm.estimate([*scores, 2], "normal", k=2, seed=2).draws)
         assert fit.prevalence().mean() == approx(0.3, abs=0.01)
 
     def test_a_finer_compass_point(self):
         names, counts = ["NW", "N", "NE", "E", "SE", "NNE"], [9, 80, 300, 80, 9, 1]
         with pytest.warns(UserWarning, match="nearest 45, except in 1 row.*'NNE'"):
             found = mle(names, "von_mises", counts=counts)
-        assert list(found) == approx(list(mle([*names[:-1], "NE"], "von_mises", counts=counts)))
+        assert list(found) == approx(list(mle([*names[:-1], "N"], "von_mises", counts=counts)))
+
+    def test_one_time_in_ten_on_the_half_hour(self):
+        y = np.floor(angles(500, 19, 3, 24)) + 0.5 * (np.arange(500) % 10 == 0)
+        with pytest.raises(ValueError, match="whole hours"):
+            mle(y, "von_mises", units="hours")
+        with pytest.warns(UserWarning, match="except in 50 rows"):
+            assert mle(y, "von_mises", units="hours", rounding="down")["mu"] == approx(19, abs=0.02)
+
+    def test_a_class_written_with_more_decimals_is_left_alone(self):
+        low = spaced(stats.lognorm(0.4, scale=0.22), 40).round(2)
+        y = np.append(low, spaced(stats.norm(20, 4), 960).round())
+        found = mle(y, "lognormal", k=2)
+        assert list(found[["mu_0", "sd_0"]]) == approx(
+            [np.log(low).mean(), np.log(low).std()], rel=0.02
+        )
+        assert objection(y, "normal", 2) == ""
+
+    def test_fits_are_compared_though_only_one_moves_the_stray(self):
+        y = [*quantiles((stats.norm(0, 0.8), 700), (stats.norm(9, 1.5), 300)).round(), 2.5]
+        with pytest.warns(UserWarning, match="row 1000"):
+            fits = {k: sm.estimate(y, "normal", k=k, seed=1) for k in (1, 2)}
+        assert [fit.observations.rounding is None for fit in fits.values()] == [True, False]
+        assert list(sm.compare(fits).index) == [2, 1]
+
+    def test_a_rose_names_its_strays(self):
+        names, counts = ["NW", "N", "NE", "E", "SE", "NNE"], [9, 80, 300, 80, 9, 1]
+        with pytest.warns(UserWarning, match="except in 1 row.*'NNE'"):
+            sm.plot_rose(names, counts=counts)
 
     def test_many_fits_name_their_strays(self):
         y = np.append(default_quantiles().round(), 2.5)
@@ -96,7 +136,7 @@ class TestOneStrayDoesNotSetTheStep:
             sm.estimate_many(y, "normal", k=2, by=["site"] * 1001, seed=1)
 
     def test_narrow_components_evenly_spaced_are_not_a_lattice(self):
-        y = np.concatenate([quantiles(stats.norm(mu, 0.22), 200) for mu in (0, 10, 20)]).round()
+        y = np.concatenate([spaced(stats.norm(mu, 0.22), 200) for mu in (0, 10, 20)]).round()
         assert list(mle(y, k=3).filter(like="sd")) == approx([0.22] * 3, abs=0.02)
 
     def test_a_stray_does_not_hide_a_detection_limit(self):
@@ -106,8 +146,8 @@ class TestOneStrayDoesNotSetTheStep:
                 mle([stray, *piled], k=2)
 
 
-SURVEY = np.append(quantiles(stats.norm(1, 0.5), 335), quantiles(stats.norm(4, 1), 165))
-ASSAY = np.exp(np.append(quantiles(stats.norm(0, 0.5), 900), quantiles(stats.norm(2, 0.5), 100)))
+SURVEY = np.append(spaced(stats.norm(1, 0.5), 335), spaced(stats.norm(4, 1), 165))
+ASSAY = np.exp(np.append(spaced(stats.norm(0, 0.5), 900), spaced(stats.norm(2, 0.5), 100)))
 
 
 class TestFarRows:
@@ -136,11 +176,38 @@ class TestFarRows:
             ([4000], {"k": 3}),
             ([4000], {"k": 2, "equal_spread": True}),
             ([4000], {"k": 2, "limits": (0.5, None)}),
+            ([">1500"], {"k": 2}),
+            (list(range(1000, 4000, 200)), {"k": 2}),
         ],
     )
     def test_strays_do_not_hide_each_other(self, strays, options):
         with pytest.raises(ValueError, match=rf"in {len(strays)} rows? \(row 500"):
             mle(np.append(SURVEY, strays), **options)
+
+    @pytest.mark.parametrize(
+        ("y", "family", "rows"),
+        [
+            ([*quantiles((stats.norm(5), 335), (stats.norm(7), 165)), 7000], "normal", 1),
+            ([*SURVEY, 4000, ">7"], "normal", 1),
+            ([*ASSAY, 9000, ">30"], "lognormal", 1),
+            ([*SURVEY[::14], 900, 1400], "normal", 2),
+        ],
+        ids=["overlapping classes", "a censored row", "and on a log scale", "a small survey"],
+    )
+    def test_nothing_else_hides_a_stray(self, y, family, rows):
+        with pytest.raises(ValueError, match=f"far from all the other values in {rows} row"):
+            sm.estimate(y, family, k=2)
+
+    def test_one_positive_among_plain_negatives_is_kept(self):
+        assert objection([*spaced(stats.norm, 500), 9], "normal", 2) == ""
+
+    def test_rare_positives_beside_skewed_negatives_are_kept(self):
+        y = quantiles((stats.lognorm(0.4, scale=0.135), 400), (stats.lognorm(0.4, scale=2.7), 8))
+        assert mle(y, k=2)["p_1"] == approx(8 / 408, abs=2 * np.sqrt(8) / 408)
+
+    def test_far_controls_are_a_class(self):
+        y, known = [*SURVEY, 900, 1000, 1050, 1100], [None] * 500 + [2] * 4
+        assert mle(y, k=3, known=known)["mu_2"] == approx(1012.5)
 
     def test_a_stray_on_a_circle(self):
         y = np.append(angles(300, 355, 900, 360), angles(100, 5, 900, 360))
@@ -148,7 +215,7 @@ class TestFarRows:
             mle(np.append(y, 170), "von_mises", k=2, units="compass")
 
     def test_a_stray_under_a_fixed_sd(self):
-        y = np.append(quantiles(stats.norm, 40), 1500)
+        y = np.append(spaced(stats.norm, 40), 1500)
         with pytest.raises(ValueError, match=r"row 40: '1500.*leave it out of `fixed`"):
             sm.estimate(y, "normal", fixed={"sd": 1})
         y[-1] = 500
@@ -158,28 +225,26 @@ class TestFarRows:
         assert summary["mean"]["mu"] == approx(y.mean(), abs=4.5 * mcse(summary)["mu"])
 
     def test_narrow_fixed_components_far_apart_are_within_reach(self):
-        y = np.add.outer([0, 5000], quantiles(stats.norm, 30)).ravel()
+        y = np.add.outer([0, 5000], spaced(stats.norm, 30)).ravel()
         means = sm.estimate(y, "normal", k=2, fixed={"sd": 1}, seed=1).draws.mean()
         assert list(means[["mu_0", "mu_1"]]) == approx([0, 5000], abs=0.1)
 
     def test_a_far_reading_is_kept_only_while_it_decides_nothing(self):
-        kept = {}
-        for far in (8, 9, 10, 12, 15, 20, 40, 400):
-            with contextlib.suppress(ValueError):
-                kept[far] = mle(np.append(SURVEY, far), k=2)["p_1"]
+        calls = {far: partial(mle, [*SURVEY, far], k=2) for far in (8, 9, 10, 12, 15, 20, 40, 400)}
+        kept = {far: call()["p_1"] for far, call in calls.items() if not refused(call, "lies far")}
         assert {8, 9, 10} <= set(kept)
         assert list(kept.values()) == approx([0.33] * len(kept), abs=2 * np.sqrt(0.33 * 0.67 / 500))
 
-    @pytest.mark.parametrize("positives", [[7.5, 9], [40, 44, 47], [900, 1000, 1050, 1100]])
+    @pytest.mark.parametrize("positives", [[7.5, 9], [40, 44, 47], [90, 100, 105, 110]])
     def test_a_few_true_positives_are_a_component(self, positives):
-        found = mle(np.append(quantiles(stats.norm, 500), positives), k=2)
+        found = mle(np.append(spaced(stats.norm, 500), positives), k=2)
         assert found["p_1"] == approx(len(positives) / (500 + len(positives)), rel=0.01)
 
     def test_a_row_of_totals_can_be_accepted(self):
         y = np.append(SURVEY, SURVEY.sum())
         with pytest.raises(ValueError, match=r'sum of all.*accept="total"'):
             mle(y)
-        assert mle(y, accept=["total", "strays"])["mu"] == approx(y.mean())
+        assert mle(y, accept="total")["mu"] == approx(y.mean())
 
 
 DAY = np.append(angles(200, 6, 2, 24), angles(200, 19, 2, 24))
@@ -219,16 +284,44 @@ class TestUnits:
     @pytest.mark.parametrize("reach", [0.42, 0.52])
     @pytest.mark.parametrize(("top", "units"), [(1, "radians"), (6.28, "degrees"), (24, "compass")])
     def test_a_peak_whose_tails_end_near_those_edges_is_no_other_unit(self, n, reach, top, units):
-        y = quantiles(stats.norm, n)
+        y = spaced(stats.norm, n)
         y = top * (0.5 + reach * y / y.max())
         assert sm.describe(y, units)["mean"] == approx(top / 2)
 
     def test_the_peak_most_like_another_unit_is_seldom_refused(self):
-        passed = 0
-        for y in generator(1).normal(0.5, 0.2, (300, 100)):
-            with contextlib.suppress(ValueError):
-                passed += sm.describe(y)["n"] == 100
-        assert 300 - passed <= stats.binom.isf(1e-5, 300, 1 / 20)
+        samples = generator(1).normal(0.5, 0.2, (300, 100))
+        refusals = sum(refused(partial(sm.describe, y), "fractions of a day") for y in samples)
+        assert refusals <= stats.binom.isf(1e-5, 300, 1 / 20)
+
+    @pytest.mark.parametrize(
+        ("y", "units"),
+        [
+            ([*DAY / 24, 1.5], "hours"),
+            ([*np.radians(WINDS), 45], "degrees"),
+            ([*np.rint(WINDS / 22.5) % 16, 90], "compass"),
+            (np.floor(DAY) + np.floor(DAY % 1 * 60) / 100, "hours"),
+        ],
+    )
+    def test_neither_a_stray_nor_a_decimal_point_hides_the_unit(self, y, units):
+        with pytest.raises(ValueError, match='accept="units"'):
+            sm.describe(y, units)
+
+    @pytest.mark.parametrize("step", [0.01, 1 / 60, 0.1, 0.25, 0.5])
+    def test_decimal_hours_are_no_minutes(self, step):
+        assert sm.describe((step * np.rint(DAY / step)).round(2), "hours")["n"] == len(DAY)
+
+    @pytest.mark.parametrize("units", [None, "hours"])
+    @pytest.mark.parametrize("species", ["golden", "macaque", "muntjac", "tapir", "tiger"])
+    def test_camera_traps_in_day_fractions(self, species, units, real):
+        rows = real("kerinci_activity").set_index("species").loc[species]
+        with pytest.raises(ValueError, match="fractions of a day"):
+            sm.describe(rows.time_day_fraction, units)
+
+    def test_one_site_in_another_unit(self):
+        y, site = np.append(DAY, DAY / 24), np.repeat(["a", "b"], len(DAY))
+        with pytest.warns(UserWarning, match="'b': .*fractions of a day"):
+            fits = sm.estimate_many(y, "von_mises", by=site, k=2, units="hours", seed=1)
+        assert list(fits) == ["a"]
 
     @pytest.mark.parametrize("units", [None, "hours", "degrees"])
     def test_date_serials_are_days(self, units):
@@ -264,6 +357,13 @@ class TestHeapsAndCodes:
         values, counts = np.unique(np.append(winds, np.zeros(200)), return_counts=True)
         with pytest.raises(ValueError, match="pile up at exactly 0"):
             sm.describe(values, "compass", counts=counts)
+
+    @pytest.mark.parametrize(("mu", "step"), [(300, 22.5), (240, 45)])
+    def test_calms_in_wide_sectors(self, mu, step):
+        winds = step * np.rint(angles(900, mu, 2, 360) / step) % 360
+        with pytest.raises(ValueError, match="pile up at exactly 0"):
+            sm.describe(np.append(winds, np.zeros(200)), "compass")
+        assert sm.describe(winds, "compass")["mean"] == approx(mu, abs=1)
 
     @pytest.mark.parametrize("n", [30, 300, 30_000])
     @pytest.mark.parametrize("placeholder", [0, 12])
@@ -301,21 +401,47 @@ class TestHeapsAndCodes:
         with pytest.raises(ValueError, match=message):
             sm.describe(np.append(y, [code, code]), units)
 
+    @pytest.mark.parametrize("codes", [[-9, -8], [-1, -2], [-7], [-88], [555]])
+    def test_other_codes_among_bearings(self, codes):
+        with pytest.raises(ValueError, match="code for a missing value"):
+            sm.describe([*WINDS.round(), *codes * 5], "compass")
+
+    def test_a_grid_may_start_at_minus_one(self, clock_fit):
+        found = clock_fit.membership(np.arange(-1, 25))
+        assert list(found.iloc[0]) == approx(list(found.iloc[24]))
+
     def test_a_code_can_be_accepted(self):
         found = sm.describe(np.append(WINDS, -1), "compass", accept="codes")
         assert list(found) == approx(list(sm.describe(np.append(WINDS, 359), "compass")))
 
     def test_signed_and_unwrapped_angles_are_no_codes(self):
-        errors = quantiles(stats.norm(4, 2), 100).round()
+        errors = spaced(stats.norm(4, 2), 100).round()
         assert errors.min() == -1
         for y in (errors, (WINDS - 180).round(), WINDS.round() + 360 * (np.arange(900) % 4)):
             assert sm.describe(y, "degrees")["n"] == len(y)
 
-    @pytest.mark.parametrize("code", [-999, 999.9, -32768])
-    def test_codes_on_the_line_with_a_limit(self, code):
-        limits = (0.5, None) if code > 0 else (None, 6)
-        with pytest.raises(ValueError, match=r"in 60 rows.*code for a missing value"):
-            mle(np.append(SURVEY, [code] * 60), k=2, limits=limits)
+    @pytest.mark.parametrize("codes", [[-999], [999.9], [-32768], [-99, -999]])
+    @pytest.mark.parametrize(
+        "options", [{"limits": (0.5, None)}, {"limits": (None, 6)}, {"resolution": 0.001}]
+    )
+    def test_codes_on_the_line_with_a_limit_or_a_step(self, codes, options):
+        with pytest.raises(ValueError, match=r"code for a missing value"):
+            mle(np.append(SURVEY, codes * 60), k=2, **options)
+
+    def test_a_negative_code_is_not_taken_for_an_undetectable_reading(self):
+        with pytest.raises(ValueError, match=r"-99 in 30 rows.*code for a missing value"):
+            mle(np.append(20 * ASSAY, [-99] * 30), "lognormal", k=2)
+
+    @pytest.mark.parametrize(
+        "override", [{"accept": "codes"}, {"limits": (None, None)}, {"resolution": 0}]
+    )
+    def test_one_argument_accepts_a_code_on_the_line(self, override):
+        y = np.append(SURVEY, 999)
+        assert mle(y, **override)["mu"] == approx(y.mean())
+
+    def test_a_limit_is_no_code(self):
+        y = np.append(SURVEY, [99] * 60)
+        assert mle(y, limits=(None, 99))["mu"] > y.mean()
 
 
 class TestArguments:
@@ -324,6 +450,7 @@ class TestArguments:
         [
             ("radians", (18, 6)),
             ("radians", (6, 9)),
+            ("radians", (6, 9.5)),
             ("radians", (0, 180)),
             ("hours", (1800, 600)),
             ("hours", (0, 600)),

@@ -5,7 +5,9 @@ import os
 import signal
 import subprocess
 import sys
+from datetime import timedelta, timezone
 
+import dateutil.tz
 import h5netcdf
 import numpy as np
 import pandas as pd
@@ -64,6 +66,23 @@ def assert_survives(fit, path):
 @pytest.mark.parametrize("make", [survey, axes, plain_uniform])
 def test_a_loaded_fit_does_all_that_a_fresh_one_does(make, tmp_path):
     assert_survives(make(), tmp_path / "my fit é.nc")
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        pd.date_range("2024-07-01", periods=4, tz=dateutil.tz.tzoffset("EST", 36000)),
+        pd.date_range("2024-07-01", periods=4, tz=timezone(timedelta(hours=1), "CET")),
+        pd.date_range("2024-07-01", periods=4, tz=timezone(timedelta(hours=-3))),
+        pd.DatetimeIndex(["2024-07-01", None, "2024-01-01", None], tz="Asia/Tokyo"),
+        pd.Index(["NaT", "<NA>", "nan", "None"]),
+    ],
+)
+def test_index_labels_that_are_easily_mistaken(index, tmp_path):
+    sm.estimate(pd.Series([1, 2.2, 2.9, 5], index), "normal", seed=1).save(tmp_path / "fit.nc")
+    loaded = sm.load(tmp_path / "fit.nc").membership().index
+    assert list(map(str, loaded)) == list(map(str, index))
+    assert loaded.dtype.kind == index.dtype.kind
 
 
 def test_presets_and_priors_survive(mastiff_fit, tmp_path):

@@ -23,6 +23,7 @@ def hours(text):
         *("2024/6/1 7:05:00 PM", "6/13/24, 7:05 PM", "13.06.2024 19:05", "20240601T19:05"),
         *("1 Jun 2024 19:05", "01-JUN-24 19:05", "01jun2024 19:05:00", "June 1st, 2024 at 7:05pm"),
         *("Sat, 01 Jun 2024 19:05:00 -0500", "Sat Jun  1 19:05:00 CEST 2024", "19:05 GMT+2"),
+        *("1 Sept 2024 19:05", "01MAR2024:19:05:00", "19h05", "Thursday 7 March 2024 19:05"),
         *("19:05:00-05:00", "19:05 AEST", "7:05 PM PST", "0 days 19:05:00", "1 day, 19:05:00"),
     ],
 )
@@ -52,12 +53,25 @@ def test_the_day_ends_at_24():
     [
         *("PM 7:05", "2024/6/1 下午 7:05:00", "2024. 6. 1. 오후 7:05", "7:05 CH", "7:05 nachm"),
         *("before 7:05", "about 7:05", "7:05-8:10", "9:00-10:00", "7:05 8:10", "7:05 pest"),
+        *("7:05:61", "9:00am-10:00", "1 Foo 2024 7:05", "31 Feb 2024 7:05"),
         *("19:05 pm", "24:30", "7:60", "7:5", "2024-13-45 7:05", "7:05 2024", "now 7:05"),
     ],
 )
 def test_text_that_is_not_understood_is_refused_by_row(text):
     with pytest.raises(ValueError, match=r"not a clock time in 1 row \(row 2: .*to_datetime"):
         sm.describe(["06:10", "18:20", text])
+
+
+def test_a_time_without_the_others_am_or_pm_is_refused():
+    with pytest.raises(ValueError, match=r"lacks the am or pm.*row 1: '8:10'"):
+        sm.describe(["7:05 pm", "8:10", "9:15 pm"])
+    assert sm.describe(["7:05 pm", "19:05", "7:05pm"])["mean"] == approx(EVENING)
+
+
+def test_titres_are_not_taken_for_times():
+    for titres in (["1:40", "1:80", "<1:10"], ["1/40", "1/80"]):
+        with pytest.raises(ValueError, match=r"as a dilution.*1:160 as 160"):
+            sm.estimate(titres, "lognormal")
 
 
 @given(

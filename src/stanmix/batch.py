@@ -125,11 +125,11 @@ def estimate_many(
     refuse_empty(present)
     per_row = {n: index.beside(data[n], n) for n in _ROW_ARGUMENTS if data.get(n) is not None}
     if request.family.circular:
-        # One label's values alone could pass for another unit, or for coarser compass points.
+        # One label's values alone could pass for radians, or for coarser compass points.
         counts = read_counts(per_row["counts"], readings.values) if "counts" in per_row else None
         units = data.get("units")
         data["units"] = read_circle(column, readings, counts, units, accepted.also("heap"))
-        data["accept"] = list(accepted.also("codes", "range", "units").names)
+        data["accept"] = list(accepted.also("codes", "range").names)
         if readings.kind == "compass" and data.get("resolution") is None:
             data["resolution"] = sector_lattice(Ties.of(readings.values, counts, present)).step
     codes, labels = read_labels(index.beside(by, "by"), "by", present, accepted)

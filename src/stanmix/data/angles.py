@@ -27,11 +27,12 @@ def read_circle(
     ties = Ties.of(values, counts, ~np.isnan(values) if counts is None else counts > 0)
     if not len(ties):
         return circle
-    refuse_codes(column, values, codes_on_circle(ties, circle), accepted)
+    refuse_codes(column, values, codes_on_circle(ties, circle, accepted.offered), accepted)
     refuse_out_of_range(column, values, ties, circle, accepted)
     # Only now are values too large for radians, since a code or a date has a better message.
     circle_of(units, ties.values, kind, "y")
     if kind == "number":
-        refuse_other_unit(ties, circle, accepted)
-    refuse_heap(column, values, ties, circle, accepted)
+        refuse_other_unit(ties, circle, units is not None, accepted)
+    if kind != "compass":
+        refuse_heap(column, values, ties, circle, accepted)
     return circle

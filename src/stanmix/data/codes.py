@@ -11,7 +11,7 @@ from stanmix.model.spaces import Circle
 from stanmix.parsing.columns import name_rows
 from stanmix.parsing.overrides import Accepted
 
-_CODE = re.compile(r"-1|-?(9+(\.9+)?|7{3,}|8{3,}|99[08]|3276[78]|65535)")
+_CODE = re.compile(r"-1|-77|-[89]8|-?(9+(\.9+)?|([5-8])\3{2,}|99[08]|3276[78]|65535)")
 _MOST_CODES = 3
 
 
@@ -19,19 +19,30 @@ def _are_codes(values: Floats) -> Mask:
     return np.array([bool(_CODE.fullmatch(f"{value:.7g}")) for value in values], bool)
 
 
-def codes_on_line(ties: Ties) -> Floats:
+def codes_on_line(values: Floats) -> Floats:
     """The lowest and highest values, where they are usual codes and far from all the others."""
-    if len(ties) <= 10:
+    if not len(values) or not _are_codes(np.array([values.min(), values.max()])).any():
         return np.zeros(0)
-    values = ties.values
-    gaps = np.array([values[1] - values[0], values[-1] - values[-2]])
-    ends = values[[0, -1]]
-    codes: Floats = ends[_are_codes(ends) & (gaps > 5 * (values[-1] - values[0] - gaps))]
+    if len(values := np.unique(values)) <= 10:
+        return np.zeros(0)
+    ends = np.append(values[:_MOST_CODES], values[-_MOST_CODES:])
+    coded = _are_codes(ends)
+    # One code must not hide another, so the run of them at each end is set aside.
+    low, high = np.cumprod(coded[:_MOST_CODES]).sum(), np.cumprod(coded[::-1][:_MOST_CODES]).sum()
+    lowest, highest = values[low], values[-1 - high]
+    gaps = np.maximum(lowest - ends, ends - highest)
+    # Where no reading is negative, a code that is needs no more than to be well below zero.
+    negative = (ends <= -9) & (lowest >= 0) & (gaps > 50 * (values[low + 5] - lowest))
+    codes: Floats = ends[coded & (negative | (gaps > 5 * (highest - lowest)))]
     return codes
 
 
-def codes_on_circle(ties: Ties, circle: Circle) -> Floats:
-    """A few values outside the range that all the others keep to."""
+def like_a_code(value: float) -> bool:
+    return abs(value) >= 99 and bool(_are_codes(np.array([value]))[0])
+
+
+def codes_on_circle(ties: Ties, circle: Circle, is_sample: bool) -> Floats:
+    """A few values outside the range that all the others keep to. A grid may start at -1."""
     values, period = ties.values, circle.period * 1.002
     outside = np.abs(values) > period
     inside, beyond = ties[~outside], values[outside]
@@ -42,11 +53,16 @@ def codes_on_circle(ties: Ties, circle: Circle) -> Floats:
     rare = inside.total > ties.total / 2
     codes: Floats = beyond[_are_codes(beyond) | (rare & (np.abs(beyond) > 2 * period))]
     negative, rest = inside.values[inside.values < 0], inside[inside.values >= 0]
-    if 0 < len(negative) <= _MOST_CODES and rest.total >= 10 and _are_codes(negative).all():
+    if is_sample and 0 < len(negative) <= _MOST_CODES and rest.total >= 10:
         # Signed angles would stay within half a turn, and run on down to the lowest.
         spacing = np.median(np.diff(rest.values)) if len(rest) > 1 else np.inf
         gap = rest.values[0] - negative[-1]
-        if rest.values[-1] > period / 2 or gap > max(3 * spacing, np.ptp(rest.values) / 2):
+        unsigned, coded = rest.values[-1] > period / 2, _are_codes(negative)
+        apart = gap > max(3 * spacing, np.ptp(rest.values) / 2)
+        # Surveys number their reasons for a missing answer from -9 to -1.
+        if (unsigned and (coded | np.isin(negative, range(-9, 0))).all()) or (
+            apart and coded.all()
+        ):
             codes = np.append(codes, negative)
     return codes
 

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from stanmix.arrays import Floats, Ints, tally
+from stanmix.data.codes import like_a_code
 from stanmix.data.lattices import lattice_step
 from stanmix.data.ties import Ties
 from stanmix.model.spaces import Circle, Line, clock_text
@@ -14,7 +15,7 @@ _FEWEST_ROWS = 5
 _LEAST_SHARE = 0.02
 _CHANCE = 1e-6
 # Fewer values are sectors so wide that any one may hold a real mode.
-_FEWEST_VALUES = 9
+_FEWEST_VALUES = 7
 
 
 def refuse_pile_up(ties: Ties, censored: dict[int, float], accepted: Accepted) -> None:
@@ -23,7 +24,7 @@ def refuse_pile_up(ties: Ties, censored: dict[int, float], accepted: Accepted) -
     for side in (-1, 1) if len(ties) > 1 and "heap" not in accepted else ():
         inward = ties[::-side]
         # A stray or two beyond a limit must not hide the pile at it.
-        at = int(inward.counts[:3].argmax()) if len(ties) >= _FEWEST_VALUES else 0
+        at = int(inward.counts[:3].argmax()) if len(ties) > 8 else 0
         counts, beyond = inward.counts[at:], inward.counts[:at].sum() + censored[side]
         # The opposite end may be a pile too.
         others = counts[1:-1] if len(counts) > 2 else counts[1:]
@@ -35,6 +36,8 @@ def refuse_pile_up(ties: Ties, censored: dict[int, float], accepted: Accepted) -
             ("minimum", f"({value}, None)") if side < 0 else ("maximum", f"(None, {value})")
         )
         advice = f"Pass limits={limits} to treat them as censored."
+        if like_a_code(inward.values[at]):
+            advice += f" If {value} is a code for a missing value, set those to missing instead."
         raise ValueError(
             f"Many values of `y` pile up at the {end}: {counts[0]:,.0f} of {total:,.0f} rows "
             f"equal {value}, as at a detection limit. "
@@ -84,7 +87,7 @@ def _too_many(count: float, beside: float) -> bool:
 def _zero_is_not_north(ties: Ties, circle: Circle) -> bool:
     """Weather records write north as 360 and keep 0 for calms."""
     values, counts = ties.values, ties.counts
-    if len(ties) < _FEWEST_VALUES - 2 or values[0] != 0 or values[-1] != circle.period:
+    if len(ties) < _FEWEST_VALUES or values[0] != 0 or values[-1] != circle.period:
         return False
     # Rounding alone would share north evenly between 0 and 360.
     beside = max(counts[-1], counts[1])
@@ -96,7 +99,11 @@ def _lone_spike(ties: Ties, circle: Circle) -> int | None:
     counts = ties.counts
     if len(ties) < _FEWEST_VALUES:
         return None
-    nearest = np.maximum(np.roll(counts, 1), np.roll(counts, -1))
+    before, after = np.roll(counts, 1), np.roll(counts, -1)
+    nearest = np.maximum(before, after)
+    # Calms may hide on the flank of a peak, where one neighbour is high and the other low.
+    flank = np.maximum(np.sqrt(before * after), nearest / 2)
+    nearest = np.where(ties.values == 0, flank, nearest)
     spikes = np.flatnonzero(counts > 2 * nearest)
     tall = spikes[counts[spikes] >= max(_FEWEST_ROWS, _LEAST_SHARE * ties.total)]
     if np.diff(ties.values).min() > circle.period / 20:
@@ -104,7 +111,7 @@ def _lone_spike(ties: Ties, circle: Circle) -> int | None:
         tall = tall[ties.values[tall] == 0]
     for place in tall[np.argsort(-counts[tall], kind="stable")]:
         rings = _rings(counts, place)
-        beside = max(nearest[place], rings.mean() / 2)
+        beside = max(nearest[place], rings[: max(len(ties) // 8, 1)].mean() / 2)
         # Observers who favour round numbers make many spikes, and those are real enough.
         alike = np.count_nonzero(counts[spikes] >= counts[place] / 4)
         if alike > 2 or not _too_many(counts[place], beside):

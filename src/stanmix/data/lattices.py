@@ -8,7 +8,7 @@ from stanmix.arrays import Floats, Mask
 from stanmix.data.ties import Ties, real_gaps
 from stanmix.model.spaces import Circle, Line, Space
 
-_MOST_STRAYS = 0.05
+_MOST_STRAYS = 0.2
 _CHANCE = 1e-3
 # Shares of a step. They allow for steps that were themselves rounded, like 10 degrees in radians.
 _SLACK = 0.02
@@ -37,7 +37,9 @@ class Lattice:
     def snapped(self, y: Floats, down: bool) -> Floats:
         """Each stray as the point that it would have been rounded to, and titres in full."""
         places, held = self.places(y), self.holds(y)
-        points = self.origin + self.step * np.floor(places + np.where(held | (not down), 0.5, 0))
+        # Halves go to the even point, so that they don't all move one way.
+        whole = np.where(held | (not down), np.rint(places), np.floor(places))
+        points = self.origin + self.step * whole
         points = np.exp(points) if self.ratio else points
         right = np.isclose(points, y, rtol=1e-9, atol=0) if self.ratio else held
         return np.where(right, y, points)
@@ -64,18 +66,21 @@ def find_lattice(ties: Ties, space: Space, components: int = 1) -> Lattice | Non
     even = _even_lattice(ties, space, components)
     if not (isinstance(space, Line) and space.log and len(ties) > 2):
         return even
-    # Titres such as 10, 20, 40, 80 lie on both lattices, but fill only the one of ratios.
     logs = np.log(ties.values)
     ratio = lattice_step(logs, space)
-    if ratio and (not even or np.ptp(logs) / ratio + 0.5 < np.ptp(ties.values) / even.step):
-        return Lattice(ratio, logs[0], ratio=True)
     # High titres are written most exactly.
     origin = logs[ties.counts >= ties.counts.max() / 10][-1]
-    for factor in _DILUTIONS:
-        series = Lattice(float(np.log(factor)), origin, ratio=True)
+    # Titres such as 10, 20, 40, 80 lie on both lattices, but fill only the one of ratios.
+    all_titres = ratio and (
+        not even or np.ptp(logs) / ratio + 0.5 < np.ptp(ties.values) / even.step
+    )
+    for step in np.log(_DILUTIONS):
+        if all_titres and step < 1.5 * ratio:
+            break
+        series = Lattice(float(step), origin, ratio=True)
         if _is_bulk(series, ties, components, even.step if even else 0):
             return series
-    return even
+    return Lattice(ratio, logs[0], ratio=True) if all_titres else even
 
 
 def _even_lattice(ties: Ties, space: Space, components: int) -> Lattice | None:
@@ -93,6 +98,9 @@ def _even_lattice(ties: Ties, space: Space, components: int) -> Lattice | None:
         return of_all
     bulk = ties.values[Lattice(guess, ties.values[order[0]]).holds(ties.values)]
     step = lattice_step(bulk, space)
+    # Readings under one step, as of negatives given with more decimals, must not be rounded to 0.
+    if isinstance(space, Line) and space.log and ties.values[0] < min(bulk[0], step):
+        return of_all
     if step and _is_bulk(of_bulk := Lattice(step, bulk[0]), ties, components, 0):
         return of_bulk
     return of_all
@@ -116,6 +124,13 @@ def _is_bulk(lattice: Lattice, ties: Ties, components: int, finer: float) -> boo
     counts = np.bincount(cell, held.counts)
     # A few narrow components, evenly spaced, would look the same.
     if np.count_nonzero(counts > 1) <= max(components, 2) or len(held) > len(places) + 2:
+        return False
+    # Strays that crowd where the lattice has few rows are a class, written down another way.
+    off = ties[~lattice.holds(ties.values)]
+    near, cell = np.unique(np.rint(lattice.places(off.values)), return_inverse=True)
+    crowds = np.bincount(cell, off.counts)
+    on_point = np.where(np.isin(near, places), np.interp(near, places, counts), 0)
+    if crowds @ (crowds > on_point) > max(2, strays / 2):
         return False
     # Under finer rounding, about as many rows would lie between two points as on the lesser.
     hiding = (np.diff(places) == 1) & (np.diff(held.values[first]) > 1.5 * finer)

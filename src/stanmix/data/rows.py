@@ -10,6 +10,7 @@ import pandas as pd
 
 from stanmix.arrays import Floats, Ints, Mask
 from stanmix.data.angles import read_circle
+from stanmix.data.codes import codes_on_line, refuse_codes
 from stanmix.data.lattices import Lattice, sector_lattice
 from stanmix.data.ties import Ties
 from stanmix.model.families import Family, space_of
@@ -19,7 +20,7 @@ from stanmix.parsing.alignment import RowIndex
 from stanmix.parsing.columns import as_series, refuse_rows
 from stanmix.parsing.labels import Label, read_labels
 from stanmix.parsing.overrides import Accepted
-from stanmix.parsing.readings import read, read_plain
+from stanmix.parsing.readings import Readings, read, read_plain
 
 Limits = tuple[float, float]
 NO_LIMITS = (-np.inf, np.inf)
@@ -60,6 +61,7 @@ class Input(NamedTuple):
     space: Space
     sectors: Lattice | None  # that the names of compass points imply
     column: pd.Series  # `y` as it was given, for messages
+    vouched: Floats  # values that look like a code or a total, but were accepted
 
 
 def missing_notice(count: int) -> str:
@@ -109,12 +111,14 @@ def read_rows(
     readings, index = read(column, "y"), RowIndex.of(y, column)
     if counts is not None:
         counts = read_counts(index.beside(counts, "counts"), readings.values)
-    _refuse_total(column, readings.values, accepted)
+    vouched = _check_total(column, readings.values, accepted)
     space: Space
     if family.circular:
         space = read_circle(column, readings, counts, units, accepted)
     else:
         space = space_of(family, units, readings.values, readings.kind, "y")
+        if accepted.offered:
+            vouched = np.append(vouched, _check_codes(column, readings, counts, limits, accepted))
     values, side = censored(readings.values, readings.side, limits)
     if family.log and (values <= 0).any():
         remedy = (
@@ -135,21 +139,35 @@ def read_rows(
         rows = replace(rows, y=y_kept, source=np.maximum(codes, 0), groups=labels)
     rows = replace(rows, source=np.where(control < 0, rows.source, -1 - control))
     sectors = sector_lattice(rows.ties) if readings.kind == "compass" else None
-    return Input(rows, space, sectors, column)
+    return Input(rows, space, sectors, column, vouched)
 
 
-def _refuse_total(column: pd.Series, values: Floats, accepted: Accepted) -> None:
-    """A spreadsheet's row of totals would pass for one enormous reading."""
+def _check_total(column: pd.Series, values: Floats, accepted: Accepted) -> Floats:
+    """A spreadsheet's row of totals would pass for one enormous reading. Gives it if accepted."""
     present = ~np.isnan(values)
-    if np.count_nonzero(present) < 10 or "total" in accepted:
-        return
+    if np.count_nonzero(present) < 10:
+        return values[:0]
     last = len(values) - 1 - present[::-1].argmax()
     others = values[:last]
     is_sum = np.isclose(values[last], np.nansum(others), rtol=1e-5, atol=0)
-    if is_sum and abs(values[last]) > 3 * np.nanmax(np.abs(others)):
+    if not is_sum or abs(values[last]) <= 3 * np.nanmax(np.abs(others)):
+        return values[:0]
+    if "total" not in accepted:
         remedy = accepted.remedy("Drop that row of totals.", "total", "it is a true reading")
         is_last = np.arange(len(values)) == last
         refuse_rows(column, is_last, "y", "is the sum of all the rows above", remedy)
+    return values[[last]]
+
+
+def _check_codes(
+    column: pd.Series, readings: Readings, counts: Floats | None, limits: Limits, accepted: Accepted
+) -> Floats:
+    """Before censoring, which would count a code as a reading beyond the limit."""
+    values = np.where(readings.side == 0, readings.values, np.nan)
+    plain = ~np.isnan(values) if counts is None else ~np.isnan(values) & (counts > 0)
+    codes = np.setdiff1d(codes_on_line(values[plain]), limits)
+    refuse_codes(column, values, codes, accepted)
+    return codes
 
 
 def censored(values: Floats, side: Ints, limits: Limits) -> tuple[Floats, Ints]:

@@ -22,8 +22,6 @@ def snapped(observations: Observations, lattice: Lattice | None, column: pd.Seri
     held = lattice.holds(rows.y)
     strays = rows.usable & (rows.side == 0) & ~held
     y = np.where(held | strays, lattice.snapped(rows.y, rounding.down), rows.y)
-    # A lognormal's stray must not be rounded to zero.
-    y = np.where(np.isneginf(space.to_internal(y)), y + lattice.step, y)
     limits = np.array(observations.limits)
     at_point = np.isfinite(space.to_internal(limits)) if lattice.ratio else np.zeros(2, bool)
     at_point[at_point] = lattice.holds(limits[at_point])
@@ -32,7 +30,8 @@ def snapped(observations: Observations, lattice: Lattice | None, column: pd.Seri
     y, side = censored(space.canonical(y), rows.side, (lower, upper))
     notice = (
         f"`y` is {replace(rounding, inferred=False)}, except in {name_rows(column, strays)}, "
-        "which were rounded the same way. Check them, or pass `resolution` to set the step."
+        "which were rounded the same way. Check them, or pass "
+        + ("resolution=0 for exact values." if lattice.ratio else "`resolution` to set the step.")
     )
     rows = replace(rows, y=y, side=side, notice=notice if strays.any() else "")
     return replace(observations, rows=rows, limits=(lower, upper))

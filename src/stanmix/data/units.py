@@ -13,7 +13,7 @@ from stanmix.parsing.overrides import Accepted
 
 _FEWEST_ROWS = 15
 _EDGE = 0.1  # the share of a range within which values reach its edge
-_CHANCE = 0.01
+_MOST_STRAYS = 0.01
 # Spreadsheets count days from 1900, so these are the years 1954 to 2119.
 _SERIALS = (20_000, 80_000)
 
@@ -60,18 +60,36 @@ def refuse_out_of_range(
         refuse_rows(column, np.abs(values) > 48, "y", "is no hour of the day", remedy)
 
 
-def refuse_other_unit(ties: Ties, circle: Circle, accepted: Accepted) -> None:
-    """Refuse values that fill the range of another unit from edge to edge."""
+def refuse_other_unit(ties: Ties, circle: Circle, stated: bool, accepted: Accepted) -> None:
+    """Refuse values that fill the range of another unit from edge to edge.
+
+    Args:
+        stated: Whether the user named the circle's units, so that it takes more to doubt them.
+    """
     if "units" in accepted or ties.total < _FEWEST_ROWS:
         return
+    if circle.name == "hours" and _stops_at_59(ties):
+        advice = 'Write hours and minutes as "22:30", not 22.30.'
+        raise ValueError(
+            "`y` has no decimals beyond .59, as if they were minutes. "
+            + accepted.remedy(advice, "units", "they are hundredths of an hour")
+        )
     for unit in _UNITS:
-        if _could_be_mistaken(unit, circle) and _fills(ties, unit):
+        if _could_be_mistaken(unit, circle) and _fills(ties, unit, 0.1 if stated else 0.25):
             raise ValueError(
-                f"`y` runs from {ties.values[0]:.3g} to {ties.values[-1]:.3g} and stops there, "
+                f"`y` runs from {unit.lowest:.3g} to {unit.highest:.3g} and stops there, "
                 f"which is the range of {unit.name}, but it is being read on a circle of "
                 f"{circle.period:.4g} ({circle.name}). "
                 + accepted.remedy(unit.remedy, "units", "the units are right")
             )
+
+
+def _stops_at_59(ties: Ties) -> bool:
+    if len(ties) > 1440 or np.ptp(ties.values) < 3:
+        return False
+    minutes = np.round(ties.values % 1 * 100, 6)
+    # Of true decimals, 20 different ones would all lie below .6 once in 27,000 times.
+    return bool((minutes < 60).all() and not (minutes % 1).any() and (minutes % 50 > 0).sum() >= 20)
 
 
 def _could_be_mistaken(unit: _Unit, circle: Circle) -> bool:
@@ -82,26 +100,35 @@ def _could_be_mistaken(unit: _Unit, circle: Circle) -> bool:
     return span < circle.period / 3 or (span > 3 * circle.period and circle.name != "custom")
 
 
-def _fills(ties: Ties, unit: _Unit) -> bool:
-    """Whether the values reach both edges, and end there more sharply than a peak's tails do."""
-    from scipy.special import ndtr
+def _fills(ties: Ties, unit: _Unit, chance: float) -> bool:
+    """Whether the values reach both edges, and are no peak whose tails happen to end there."""
+    from scipy.special import ndtr, pdtr
 
     span = unit.highest - unit.lowest
-    # The slack lets pi through when it was rounded up.
-    first, last = (ties.values[[0, -1]] - unit.lowest) / span
-    if not (-0.002 <= first <= _EDGE and 1 - _EDGE <= last <= 1.002) or len(ties) < 5:
+    # The slack lets pi through when it was rounded up. A row just beyond is a tail, not a stray.
+    marks = unit.lowest + span * np.array([-2 * _EDGE, -0.002, 1.002, 1 + 2 * _EDGE])
+    before, first, last, after = np.searchsorted(ties.values, marks)
+    if before < first or last < after or last - first < 5:
         return False
-    whole = not (ties.values % 1).any()
-    if unit.sectors and (not whole or (first, last) == (0, 1)):
+    inside = ties[first:last]
+    if (strays := ties.total - inside.total) > max(1, _MOST_STRAYS * ties.total):
+        return False
+    x = (inside.values - unit.lowest) / span
+    if x[0] > _EDGE or x[-1] < 1 - _EDGE:
+        return False
+    whole = not (inside.values % 1).any()
+    if unit.sectors and (not whole or (x[0], x[-1], strays) == (0, 1, 0)):
         return whole
-    x = (ties.values - unit.lowest) / span
-    mean = np.average(x, weights=ties.counts)
-    sd = np.sqrt(np.average(np.square(x - mean), weights=ties.counts))
+    mean = np.average(x, weights=inside.counts)
+    sd = np.sqrt(np.average(np.square(x - mean), weights=inside.counts))
     # Each value stands for an interval, however it was rounded.
     half = np.diff(x).min() / 2
-    below = ndtr((np.array([-half, first + half, last - half, 1 + half]) - mean) / sd)
-    inside, at_edges = below[3] - below[0], np.abs(np.diff(below)[[0, 2]])
-    chance = inside**ties.total * np.prod(1 - (1 - at_edges / inside) ** ties.total)
-    # A peak whose tails happen to end at the edges has few rows there, however unlikely that is.
-    crowded = inside**ties.total < 0.5
-    return bool(crowded and chance < _CHANCE)
+    spilt = inside.total * ndtr(np.array([-half - mean, mean - 1 - half]) / sd).sum()
+    shares = np.cumsum(inside.counts) / inside.total
+    above, below = (ndtr((x + end - mean) / sd) for end in (half, -half))
+    gap = max((shares - above).max(), (below - np.append(0, shares[:-1])).max())
+    # Lilliefors's test, which a normal peak fails once in thousands of samples.
+    misshapen = gap * np.sqrt(inside.total) > 1.3
+    if strays:
+        return bool(pdtr(strays, spilt) < 1e-3 or (misshapen and spilt > 2 * strays))
+    return bool(pdtr(0, spilt) < chance or misshapen)

@@ -1,12 +1,13 @@
 """From the user's arguments to a model and its observations. All validation happens here."""
 
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from stanmix.data.codes import codes_on_line, refuse_codes
+from stanmix.arrays import Floats
 from stanmix.data.heaps import refuse_pile_up
 from stanmix.data.observations import Observations, standardised
 from stanmix.data.rounding import Recording, Rounding, read_rounding
@@ -33,6 +34,7 @@ class Problem:
     recording: Recording
     accepted: Accepted
     column: pd.Series  # `y` as it was given, for messages
+    vouched: Floats  # values that a check has queried, and the user has accepted
 
 
 def pose(
@@ -49,7 +51,11 @@ def pose(
     accept: Any = None,
 ) -> Problem:
     bounds, accepted = read_limits(limits, request.family), Accepted.read(accept)
-    rows, space, sectors, column = read_rows(
+    # Saying that there are no limits, or that the values are exact, vouches for the extremes.
+    exact = isinstance(resolution, Real) and not resolution
+    if not request.family.circular and (exact or (limits is not None and bounds == NO_LIMITS)):
+        accepted = accepted.also("codes")
+    rows, space, sectors, column, vouched = read_rows(
         y,
         request.family,
         units=units,
@@ -67,16 +73,13 @@ def pose(
             "Every row is a control, so nothing informs the weights. Leave `known` missing for "
             "the rows whose component is unknown, or fix `p` and drop any `groups`."
         )
-    # Saying that there are no limits, or giving the step, vouches for the extremes.
-    if not space.circular and resolution is None and (limits is None or bounds != NO_LIMITS):
-        refuse_codes(column, rows.y, codes_on_line(rows.ties), accepted)
-        if limits is None:
-            beyond = {side: rows.weights[rows.side == side].sum() for side in (-1, 1)}
-            refuse_pile_up(rows.ties, beyond, accepted)
+    if not space.circular and resolution is None and limits is None:
+        beyond = {side: rows.weights[rows.side == side].sum() for side in (-1, 1)}
+        refuse_pile_up(rows.ties, beyond, accepted)
     recording = read_rounding(resolution, rounding, rows.ties, space, sectors, request.size)
     observations = Observations(rows, space, None, bounds)
     model, observations = _settled(request, observations, recording, column)
-    return Problem(model, observations, request, recording, accepted, column)
+    return Problem(model, observations, request, recording, accepted, column, vouched)
 
 
 def posed_on(problem: Problem, rows: Rows, request: Request) -> Problem:

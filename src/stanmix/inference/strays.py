@@ -12,13 +12,18 @@ from stanmix.inference import likelihood
 from stanmix.inference.modes import find_modes
 from stanmix.inference.problem import Problem, posed_on
 from stanmix.inference.runner import reduced
+from stanmix.model.answers import local_maxima
 from stanmix.model.building import Request
 from stanmix.model.ensemble import Ensemble
 from stanmix.parsing.columns import refuse_rows
 
 _FEWEST_ROWS = 20
-_MOST_STRAYS = 10
 _MOST_SHARE = 0.05
+# A gap of this many times the range of the other rows is no gap between classes.
+_REMOTE = 20
+# More rows than these must be remote to be strays.
+_FEW = 10
+_MOST_REMOTE = 100
 _TAIL_VALUES = 20
 # A gap is wide at this many times the scale of the tail inside it; by chance, under 1 in 50 are.
 _WIDE = 4.5
@@ -26,6 +31,7 @@ _WIDE = 4.5
 _CHANCE = 1e-4
 # The gain in log-likelihood by which the other rows show that they need every component.
 _NEEDED = 12
+_NEEDED_BESIDE_ONE = 3  # where the rival is a class of one row in over 100
 _FEWEST_MEMBERS = 5
 # Stan holds densities, not their logs, so they overflow once a log moves by 700: here, at 7 sd.
 _WIDEST_SWING = 100
@@ -38,15 +44,17 @@ def refuse_strays(problem: Problem) -> None:
     whole = None
     for far, remoteness in _far_rows(problem):
         try:
-            bulk = _Estimate.of(_without(problem, far, problem.request))
+            bulk = _Estimate.of(_pooled(problem, problem.request, left_out=far))
         except ValueError:
             continue  # The other rows alone are no data set, so these are not strays.
         if bulk.expects(problem, far):
             continue
         whole = whole or _Estimate.of(problem)
         change = _change(bulk, whole)
-        if change and not _has_a_spare_component(bulk, remoteness):
-            advice = f"Those alone would change {change}. Correct them or set them to missing."
+        if change and (remoteness > _REMOTE or not _may_be_a_class(bulk, whole)):
+            advice = (
+                f"Those alone would change {change}. If they are mistakes, correct or drop them."
+            )
             remedy = problem.accepted.remedy(advice, "strays", "they are true readings")
             refuse_rows(problem.column, far, "y", "lies far from all the other values", remedy)
 
@@ -83,41 +91,52 @@ def refuse_unreachable(problem: Problem) -> None:
 def _far_rows(problem: Problem) -> list[tuple[Mask, float]]:
     """Sets of a few rows beyond a wide gap, largest first, each with gap / range of the rest."""
     rows, space = problem.observations.rows, problem.model.space
-    ties = rows.ties
-    if ties.total < _FEWEST_ROWS or len(ties) < 4:
+    if rows.ties.total < _FEWEST_ROWS or len(rows.ties) < 4:
         return []
-    order, x = unrolled(space, ties.values)
-    values, counts = ties.values[order], ties.counts[order]
-    most = min(_MOST_STRAYS, max(1, _MOST_SHARE * ties.total))
-    ends = []
-    for side in (-1, 1):
-        if not (rows.side == side).any():
-            inward = Ties(-side * x, counts)[::-side]
-            ends.append([(values[::-side][:n], size) for n, size in _wide_gaps(inward, most)])
-    sets = [one for end in ends for one in end]
-    if len(ends) == 2 and all(ends):
+    most = max(2, _MOST_SHARE * rows.ties.total)
+    ends: list[list[tuple[Mask, float]]] = []
+    for side, limit in zip((-1, 1), problem.observations.limits, strict=True):
+        # ">1500" lies at least that far out, but "<1500" need not.
+        placed = rows.usable & (rows.side != -side)
+        ties = Ties.of(rows.y, rows.counts, placed) if (rows.side == side).any() else rows.ties
+        order, x = unrolled(space, ties.values)
+        values = ties.values[order][::-side]
+        gaps = _wide_gaps(Ties(-side * x, ties.counts[order])[::-side], most)
+        found = [(placed & np.isin(rows.y, values[:count]), size) for count, size in gaps]
+        ends.append([one for one in found if not _vouched_for(problem, one[0], limit)])
+    sets = [*ends[0], *ends[1]]
+    if all(ends):
         (low, low_size), (high, high_size) = ends[0][0], ends[1][0]
-        sets.insert(0, (np.append(low, high), min(low_size, high_size)))
-    return [(rows.usable & (rows.side == 0) & np.isin(rows.y, far), size) for far, size in sets]
+        sets.insert(0, (low | high, min(low_size, high_size)))
+    return sets
+
+
+def _vouched_for(problem: Problem, far: Mask, limit: float) -> bool:
+    """Whether the user expects these rows: at a limit, accepted already, or a class's controls."""
+    rows = problem.observations.rows
+    source = rows.source[far]
+    controls = (source < 0) & ~np.isin(source, rows.source[rows.usable & ~far])
+    return bool(controls.any() or np.isin(rows.y[far], [limit, *problem.vouched]).all())
 
 
 def _wide_gaps(inward: Ties, most: float) -> list[tuple[int, float]]:
     """How many values lie outside each wide gap near the start, innermost first, and its size."""
     x, counts = inward.values, inward.counts
     found = []
-    for outside in range(min(_MOST_STRAYS, len(x) - 3), 0, -1):
-        if counts[:outside].sum() > most:
+    for outside in range(min(_MOST_REMOTE, len(x) - 3), 0, -1):
+        gap = x[outside] - x[outside - 1]
+        size, rows = float(gap / (x[-1] - x[outside])), counts[:outside].sum()
+        if rows > min(most, _MOST_REMOTE if size > _REMOTE else _FEW):
             continue
         tail = inward[outside : outside + min(_TAIL_VALUES, (len(x) - outside) // 4 + 2)]
         # The mean excess, which is the scale of an exponential tail.
-        scale = np.average(tail.values[-1] - tail.values[:-1], weights=tail.counts[:-1])
-        if (gap := x[outside] - x[outside - 1]) > _WIDE * scale:
-            found.append((outside, float(gap / (x[-1] - x[outside]))))
+        if gap > _WIDE * np.average(tail.values[-1] - tail.values[:-1], weights=tail.counts[:-1]):
+            found.append((outside, size))
     return found[:3]
 
 
-def _without(problem: Problem, left_out: Mask, request: Request) -> Problem:
-    """The problem on its other rows, with the groups pooled."""
+def _pooled(problem: Problem, request: Request, left_out: Mask | bool = False) -> Problem:
+    """The problem without groups, and without some of its rows."""
     rows = problem.observations.rows
     y, source = np.where(left_out, np.nan, rows.y), np.minimum(rows.source, 0)
     priors, fixed = (
@@ -138,7 +157,7 @@ class _Estimate:
     @classmethod
     def of(cls, problem: Problem) -> Self:
         if problem.model.groups:
-            problem = _without(problem, np.zeros(1, bool), problem.request)
+            problem = _pooled(problem, problem.request)
         model, table = problem.model, problem.observations.table
         params = find_modes(model, table, reduced(table))[0].params
         return cls(problem, model.ensemble(params, np.ones(1)))
@@ -189,19 +208,24 @@ def _change(bulk: _Estimate, whole: _Estimate) -> str:
     return ""
 
 
-def _has_a_spare_component(bulk: _Estimate, remoteness: float) -> bool:
-    """Whether the far rows may be a rare component, which the other rows can do without."""
+def _may_be_a_class(bulk: _Estimate, whole: _Estimate) -> bool:
+    """Whether the far rows may be a rare component, since the other rows can do without one."""
     problem = bulk.problem
     request, table = problem.request, problem.observations.table
-    # Beside two or more components, rows that remote are no third class.
-    if request.k == 1 or (request.k > 2 and remoteness > 20):
+    if request.k == 1:
         return False
     if bulk.mode.params.p.min() * table.total < _FEWEST_MEMBERS:
+        return True
+    far = whole.problem.observations.table.total - table.total
+    # Skewed negatives take two components, but make one peak.
+    own_component = whole.mode.params.p.min() * table.total < 3 * far + 10
+    if far > 1 and own_component and len(local_maxima(bulk.mode)[0]) < request.k:
         return True
     sample = table[table.source >= 0]
     fewer = Request(request.family, request.k - 1, False, request.equal_spread, {}, {})
     try:
-        simpler = _Estimate.of(_without(problem, problem.observations.rows.source < 0, fewer))
+        simpler = _Estimate.of(_pooled(problem, fewer, problem.observations.rows.source < 0))
     except ValueError:
         return False
-    return bulk.log_likelihood(sample) - simpler.log_likelihood(sample) < _NEEDED
+    needed = _NEEDED_BESIDE_ONE if far == 1 and table.total > 100 else _NEEDED
+    return bulk.log_likelihood(sample) - simpler.log_likelihood(sample) < needed

@@ -70,7 +70,7 @@ def mean_prior(value: Any, name: str, space: Space) -> Prior:
         if prior.kind == "vonmises":
             return Prior("vonmises", 0, space.period, prior.shapes, prior.loc)
         value = (prior.lower, prior.upper)
-    start, length = space.arc(*arguments.pair(value, name))
+    start, length = space.arc(*arguments.pair(value, name), name)
     if not length:
         raise ValueError(f"The arc of `{name}` is empty: {value!r}. To fix a mean, use `fixed`.")
     start = start if length < space.period else 0

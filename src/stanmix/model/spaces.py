@@ -136,13 +136,13 @@ class Circle:
     def canonical(self, y: Floats) -> Floats:
         return self._within(y, self.start)
 
-    def arc(self, lower: Any, upper: Any) -> tuple[float, float]:
+    def arc(self, lower: Any, upper: Any, name: str = "") -> tuple[float, float]:
         """The start and length of the arc going up from `lower`; (0, period) is the whole turn."""
-        start = read_angle(self, lower, "lower")
-        end = read_position(self, upper, "upper")
-        # Radians may go on past 2 pi, but whole numbers there are hours or degrees.
-        if not (start < end <= start + self.period and end % 1):
-            read_angle(self, end, "upper")
+        start = read_angle(self, lower, name or "lower")
+        end = read_position(self, upper, name or "upper")
+        # Radians may go on past 2 pi, but round numbers there are hours or degrees.
+        if not (start < end <= start + self.period and end % 0.25):
+            read_angle(self, end, name or "upper")
         turns = (end - start) / self.period
         if turns > 1 - 1e-9 or abs(turns + 1) < 1e-9:
             return start, self.period
@@ -182,8 +182,8 @@ class Circle:
         elif kind != "number" and self != IMPLIED_UNITS[kind]:
             raise ValueError(
                 f"`{name}` holds {kind} values, which don't suit the units ({self.name}). "
-                f'Pass units="{IMPLIED_UNITS[kind].name}", or give plain numbers, '
-                "such as `.dt.dayofyear` for dates."
+                f'Fit with units="{IMPLIED_UNITS[kind].name}", or give plain numbers'
+                + (", such as `.dt.dayofyear` for dates." if self.name == "custom" else ".")
             )
 
 
@@ -212,6 +212,8 @@ def circle_of(units: Any, values: Floats, kind: Kind, name: str) -> Circle:
             raise ValueError(
                 f"`{name}` reaches {largest:g}, too large for the default of radians. "
                 f'Pass units={likely}, or units="radians" if they are.'
+                + ' Write a time of 2230 as "22:30".'
+                * bool(720 < largest <= 2400)
             )
     else:
         raise ValueError(

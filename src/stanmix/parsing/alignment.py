@@ -29,7 +29,7 @@ class RowIndex:
                 f"`y` has {len(self.labels):,}. Take both from the same table."
             )
         both_labelled = self.given is not False and isinstance(values, pd.Series)
-        if both_labelled and _reordered(column.index, self.labels):
+        if both_labelled and _displaced(column.index, self.labels):
             column = self._aligned(column, name)
         return column.set_axis(self.labels)
 
@@ -42,19 +42,27 @@ class RowIndex:
         else:
             cause = "labels repeat" if self.given else "`y` may have had no index"
         raise ValueError(
-            f"`{name}` and `y` share row labels in different orders, but can't be aligned, since "
-            f"{cause}. Take both from the same table, or pass {name}.to_numpy() to match them by "
-            "position."
+            f"`{name}` and `y` share row labels in different orders or places, but can't be "
+            f"aligned, since {cause}. Take both from the same table, or pass {name}.to_numpy() "
+            "to match them by position."
         )
 
 
-def _reordered(first: pd.Index, second: pd.Index) -> bool:
-    """Whether the labels that two indexes of one length share come in different orders."""
+def _displaced(first: pd.Index, second: pd.Index) -> bool:
+    """Whether the labels that two indexes of one length share contradict their positions."""
     if first.equals(second):
         return False
     codes = pd.Index(pd.factorize(first.to_flat_index().append(second.to_flat_index()))[0])
     a, b = codes[: len(first)], codes[len(first) :]
-    shared_a, shared_b = a[a.isin(b)], b[b.isin(a)]
-    if len(shared_a) == len(shared_b) == len(first):
+    in_b, in_a = a.isin(b), b.isin(a)
+    if in_a.all() and in_b.all():
         return not a.equals(b)
-    return not shared_a.unique().equals(shared_b.unique())
+    if _counts_rows(first) or _counts_rows(second):
+        return not a[in_b].unique().equals(b[in_a].unique())
+    # As when each column has lost its own missing rows.
+    return bool((a != b)[in_a | in_b].any())
+
+
+def _counts_rows(index: pd.Index) -> bool:
+    """Whether it may be only a fresh numbering, which says nothing about where a row came from."""
+    return index.dtype.kind in "iu" and index.equals(pd.RangeIndex(index[0], index[0] + len(index)))

@@ -53,6 +53,10 @@ def _contents(column: nw.Series[Any]) -> Any:
     dtype = column.dtype
     if isinstance(dtype, nw.Datetime) and dtype.time_zone:
         return pd.DatetimeIndex(column.to_numpy(), tz="UTC").tz_convert(dtype.time_zone)
+    if dtype.is_integer() and column.null_count():
+        # As floats, long identifiers would merge.
+        missing = column.is_null().to_numpy()
+        return pd.arrays.IntegerArray(column.fill_null(0).to_numpy(), missing)
     if dtype.is_numeric() or dtype in (nw.Datetime, nw.Duration):
         return column.to_numpy()
     # Not `to_numpy`, which gives the missing rows of an Arrow dictionary another row's label.

@@ -1,8 +1,10 @@
 """Group labels, which stay as the user gave them."""
 
+import datetime
 import re
 import unicodedata
 from collections.abc import Hashable, Iterable
+from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
 
@@ -38,8 +40,18 @@ def as_label(value: Any) -> Label:
 
 
 def label_text(label: Label) -> str:
-    """A label as it appears in parameter names and plots."""
+    """A label as it appears in parameter names."""
     return str(label).strip()
+
+
+def label_title(label: Label) -> str:
+    """A label as it appears in plots."""
+    return ", ".join(map(label_title, label)) if isinstance(label, tuple) else label_text(label)
+
+
+def one_or_many(values: Any, labels: tuple[Label, ...]) -> Any:
+    """A tuple that is itself one of the labels, kept from passing for several."""
+    return [values] if isinstance(values, tuple) and as_label(values) in labels else values
 
 
 def label_index(labels: Iterable[Label], name: str | None = None) -> pd.Index:
@@ -94,8 +106,12 @@ def _natural_key(label: Label) -> tuple[Any, ...]:
     parts: list[tuple[int, Any]]
     if isinstance(label, tuple):
         parts = [(2, _natural_key(part)) for part in label]
-    elif isinstance(label, int | float):
+    elif isinstance(label, int | float | Decimal):
         parts = [(0, label)]
+    elif isinstance(label, pd.Interval):
+        parts = [*_natural_key(label.left)[0], *_natural_key(label.right)[0]]
+    elif isinstance(label, datetime.timedelta):
+        parts = [(0, label.total_seconds())]
     else:
         found = _NUMBER_OR_WORD.findall(label_text(label))
         parts = [(0, float(number)) if number else (1, word) for number, word in found]

@@ -10,7 +10,7 @@ from pandas.api import types
 
 from stanmix.arrays import Floats, Ints, Mask, evenly
 from stanmix.parsing.columns import MISSING_WORDS, distinct_text, refuse_rows, spread_back
-from stanmix.parsing.times import clock_hours, is_date
+from stanmix.parsing.times import clock_hours, is_date, lacks_half
 
 COMPASS_POINTS = "N NNE NE ENE E ESE SE SSE S SSW SW WSW W WNW NW NNW".split()  # noqa: SIM905
 _WORDS = {"N": "north", "E": "east", "S": "south", "W": "west"}
@@ -110,7 +110,7 @@ _CLOCK = _Reader(
     clock_hours,
     "is not a clock time",
     "Write times like 22:40, 10:40 pm or 2024-03-01 22:40, or convert another format with "
-    "pandas.to_datetime(..., format=...). Write a titre of 1:160 as 160.",
+    "pandas.to_datetime(..., format=...).",
 )
 
 
@@ -118,7 +118,7 @@ def _reader_for(text: pd.Series) -> _Reader:
     """The reader that suits most of the values, so that an error names the odd ones."""
     some = text.iloc[evenly(len(text), _TRIAL_VALUES)]
     votes = {
-        _CLOCK: some.str.contains(r"\d:\d|\d\s*[ap]\.?\s?m").sum(),
+        _CLOCK: some.str.contains(r"\d[:h]\d|\d\s*[ap]\.?\s?m").sum(),
         _COMPASS: np.isfinite(_bearings(some)).sum(),
         _NUMBERS: np.isfinite(_numbers(some)).sum(),
     }
@@ -134,6 +134,9 @@ def _read_text(column: pd.Series, name: str) -> Readings:
     if (unread := present & np.isnan(values)).any():
         unread, problem, remedy = _diagnosis(text, unread, reader)
         refuse_rows(column, spread_back(unread, codes, False), name, problem, remedy)
+    if reader is _CLOCK and (bare := lacks_half(text)).any():
+        problem = "lacks the am or pm that most rows have"
+        refuse_rows(column, spread_back(bare, codes, False), name, problem, "Add it to those.")
     if reader is not _NUMBERS:
         return Readings(spread_back(values, codes), np.zeros(len(codes), np.int8), reader.kind)
     sign = text.str[:1]
@@ -144,6 +147,8 @@ def _read_text(column: pd.Series, name: str) -> Readings:
 
 def _diagnosis(text: pd.Series, unread: Mask, reader: _Reader) -> tuple[Mask, str, str]:
     """The texts to name, with their problem and its remedy."""
+    if text[unread].str.fullmatch(r"[<>≤≥=\s]*1\s*[:/]\s*\d+").all():
+        return unread, "is written as a dilution", "Write a titre of 1:160 as 160."
     if reader is _NUMBERS:
         if is_date(text[unread].head(_TRIAL_VALUES)).all():
             return unread, "is not a number or a time, but a date,", _FOR_DATES

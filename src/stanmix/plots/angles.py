@@ -33,7 +33,7 @@ def read_angles(
         # Any circular family reads angles the same way.
         family = next(family for family in FAMILIES.values() if family.circular)
         # A rose is how a heap is seen.
-        rows, space, sectors, column = read_rows(
+        rows, space, sectors, column, _ = read_rows(
             data,
             family,
             units=units,
@@ -43,7 +43,6 @@ def read_angles(
             accepted=accepted.also("heap"),
         )
         refuse_empty(rows.usable)
-        warn_of_rows(rows, stacklevel=4)
         observations = Observations(rows, space, None, NO_LIMITS)
     if not isinstance(circle := observations.space, Circle):
         raise ValueError(
@@ -56,8 +55,12 @@ def read_angles(
     if not isinstance(data, Fit) and (resolution is not None or rounding is not None or sectors):
         how = usual if rounding is None else rounding
         stated, lattice, _ = read_rounding(resolution, how, rows.ties, circle, sectors)
-        return snapped(replace(observations, rounding=stated), lattice, column), dial
-    return with_lattice(observations, usual), dial
+        observations = snapped(replace(observations, rounding=stated), lattice, column)
+    else:
+        observations = with_lattice(observations, usual)
+    if not isinstance(data, Fit):
+        warn_of_rows(observations.rows, stacklevel=4)
+    return observations, dial
 
 
 def by_category(

@@ -15,7 +15,7 @@ from stanmix.model.mixture import Mixture
 from stanmix.model.spaces import TURN, Circle
 from stanmix.parsing import arguments
 from stanmix.parsing.columns import as_series
-from stanmix.parsing.labels import find_labels, label_text
+from stanmix.parsing.labels import find_labels, label_text, label_title, one_or_many
 from stanmix.parsing.overrides import NEW_ROWS
 from stanmix.plots.binning import with_lattice
 from stanmix.plots.style import in_order, panels
@@ -47,7 +47,9 @@ class Scene:
 
     def placed(self, table: pd.DataFrame) -> pd.DataFrame:
         """The table with its `panel` numbers spelled out as a `group` column."""
-        names = list(map(label_text, self.ensemble.groups))
+        names = list(map(label_title, self.ensemble.groups))
+        if len(set(names)) < len(names):
+            names = list(map(label_text, self.ensemble.groups))
         return table.assign(group=in_order(table["panel"], names)) if names else table
 
     def facets(self, square: bool = False) -> list[Any]:
@@ -137,7 +139,8 @@ def _model_and_data(model: Any, data: Any) -> tuple[Ensemble, Observations | Non
 def _shown_groups(ensemble: Ensemble, groups: Any) -> Ints:
     if groups is None:
         return np.sort(np.argsort(-ensemble.shares, kind="stable")[:_USUAL_PANELS])
-    places: Ints = pd.unique(find_labels(as_series(groups, "groups"), ensemble.groups, "groups"))
+    labels = as_series(one_or_many(groups, ensemble.groups), "groups")
+    places: Ints = pd.unique(find_labels(labels, ensemble.groups, "groups"))
     if not 1 <= len(places) <= _MOST_PANELS:
         raise ValueError(
             f"`groups` must name 1 to {_MOST_PANELS} groups; got {len(places):,}. "

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stanmix.arrays import Floats, log_sum_exp
+from stanmix.arrays import Floats, Ints, log_sum_exp
+from stanmix.data.lattices import find_lattice
 from stanmix.data.points import Points
 from stanmix.data.rounding import Rounding
 from stanmix.inference import likelihood
@@ -39,14 +40,17 @@ def compare(fits: Mapping[Any, Fit]) -> pd.DataFrame:
     ):
         raise ValueError('`compare` takes a dict of named fits, such as {"one": a, "two": b}.')
     first_name, first = next(iter(fits.items()))
-    reference = _data(first)
+    # Strays were moved onto the others' step only in the fits that use the rounding.
+    snap = {fit.observations.rounding is None for fit in fits.values()} == {True, False}
+    data = {name: _data(fit, snap) for name, fit in fits.items()}
+    reference = data[first_name]
     for name, fit in fits.items():
         if fit.is_prior or len(fit.draws) < _FEWEST_DRAWS:
             raise ValueError(f"{name!r} must be a posterior with {_FEWEST_DRAWS} draws or more.")
         same_period = fit.model.space.circular == first.model.space.circular and (
             not fit.model.space.circular or fit.model.space.scale == first.model.space.scale
         )
-        if not same_period or not all(map(np.array_equal, _data(fit)[1:], reference[1:])):
+        if not same_period or not all(map(np.array_equal, data[name][1:], reference[1:])):
             raise ValueError(
                 f"{name!r} and {first_name!r} were fitted to different data, so they can't be "
                 "compared. Give both the same y, units, counts, limits and known."
@@ -60,7 +64,7 @@ def compare(fits: Mapping[Any, Fit]) -> pd.DataFrame:
     counts = reference[-1]
     pointwise, rows = {}, {}
     for name, fit in fits.items():
-        elpd, fitted, unreliable = _leave_one_out(fit).T
+        elpd, fitted, unreliable = _leave_one_out(fit, data[name][0]).T
         pointwise[name] = elpd.copy()
         rows[name] = {
             "elpd": elpd @ counts,
@@ -77,11 +81,14 @@ def compare(fits: Mapping[Any, Fit]) -> pd.DataFrame:
     return table
 
 
-def _data(fit: Fit) -> tuple[Floats, ...]:
+def _data(fit: Fit, snap: bool) -> tuple[Floats, ...]:
     """An order of the usable rows that doesn't depend on the input's, then the rows in it."""
     rows = fit.observations.rows
     usable = rows.usable
     y, side, counts = rows.y[usable], rows.side[usable], rows.weights[usable]
+    exact = snap and not fit.observations.rounding
+    if exact and (lattice := find_lattice(rows.ties, fit.model.space)):
+        y = np.where(side == 0, fit.model.space.canonical(lattice.snapped(y, False)), y)
     control = np.minimum(rows.source[usable], 0)
     plain = rows.counts is None and not side.any() and not control.any()
     order = np.argsort(y, kind="stable") if plain else np.lexsort((counts, control, side, y))
@@ -119,10 +126,10 @@ def _raw_log_weights(log_likelihood: Floats) -> Floats:
     return log_weights
 
 
-def _leave_one_out(fit: Fit) -> Floats:
+def _leave_one_out(fit: Fit, order: Ints) -> Floats:
     """(rows, 3): the left-out and the in-sample log predictive density, and 0 if they are sound."""
     observations, family = fit.observations, fit.model.family
-    points = observations.points(observations.rows, observations.rows.usable)[_data(fit)[0]]
+    points = observations.points(observations.rows, observations.rows.usable)[order]
     params, central = fit.ensemble.thinned(_MOST_DRAWS).params, fit.ensemble.central().params
     draws = len(params)
 

@@ -22,7 +22,7 @@ from stanmix.model.simulation import sample_table
 from stanmix.model.spaces import read_positions
 from stanmix.model.specification import Model
 from stanmix.parsing import arguments
-from stanmix.parsing.labels import find_labels
+from stanmix.parsing.labels import find_labels, one_or_many
 from stanmix.parsing.overrides import NEW_ROWS
 from stanmix.results import curves, rowwise, storage
 from stanmix.results.arviz_data import arviz_tree
@@ -222,7 +222,7 @@ class Fit:
             model.family,
             units=model.space if model.space.circular else None,
             limits=self.observations.limits,
-            groups=groups,
+            groups=one_or_many(groups, model.groups),
             components=self.ensemble.components,
             accepted=NEW_ROWS,
         )

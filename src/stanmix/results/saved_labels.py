@@ -97,11 +97,14 @@ def decode_level(saved: dict[str, Any]) -> pd.Index:
 
 def level_from_text(dtype: str, values: list[_Plain]) -> pd.Index:
     """A level from the name of its dtype, and its values as `as_plain` wrote them."""
-    level = pd.Index([None if value in ("<NA>", "NaT") else value for value in values], object)
+    level = pd.Index(values, object)
+    if dtype not in ("object", "str", "category"):
+        level = level.where(~level.isin(["<NA>", "NaT"]), None)
     # No label is worth losing a fit for, so those that can't be converted stay as they were saved.
     with suppress(TypeError, ValueError, ImportError, NotImplementedError, ArithmeticError):
         level = _parsed(dtype, level)
-        if not dtype.startswith(("interval", "str")):
+        # A zone's name may parse as another zone.
+        if not dtype.startswith(("interval", "str")) and not re.match("datetime64.*,", dtype):
             level = level.astype(dtype)
     return level.infer_objects() if dtype != "object" else level
 
@@ -115,7 +118,9 @@ def _parsed(dtype: str, text: pd.Index) -> pd.Index:
             return moments
         # A zone that has no name here is known by the offset that each value was written with.
         named = _in_zone(moments, dtype.partition(",")[2])
-        return text.map(pd.Timestamp) if named is None else named
+        clock = pd.to_datetime(text.str.replace(r"[+-][\d:]+$", "", regex=True), format="ISO8601")
+        fits = named is not None and named.tz_localize(None).equals(clock.as_unit(named.unit))
+        return named if fits else text.map(pd.Timestamp)
     parse = {
         "timedelta": pd.Timedelta,
         "duration": pd.Timedelta,
