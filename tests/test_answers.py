@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from pytest import approx
 from scipy import stats
-from support import CASES, SIGMAS, default_quantiles, generator, simulated
+from support import CASES, SIGMAS, case_quantiles, default_quantiles, generator, simulated
 
 import stanmix as sm
 
@@ -36,7 +36,10 @@ def test_membership_is_the_mean_over_draws(mastiff_fit):
 def test_many_new_rows_get_the_same_answers_as_a_few(mastiff_fit):
     y = generator(1).normal(1.5, 2, 30_000)
     many, few = mastiff_fit.membership(y), mastiff_fit.membership(y[:200])
-    assert many[:200].to_numpy() == approx(few.to_numpy(), abs=1e-4)
+    # Interpolating must add much less than the Monte Carlo error, which peaks between the means.
+    by_draw = mastiff_fit.membership(np.linspace(0, 3, 31), draws=4000)[1].unstack()
+    error = by_draw.std().max() / np.sqrt(4000)
+    assert many[:200].to_numpy() == approx(few.to_numpy(), abs=error / 3)
     many, few = (mastiff_fit.density(values, by_group=False) for values in (y, y[:200]))
     assert many[:200].to_numpy() == approx(few.to_numpy(), abs=2e-4)
 
@@ -228,7 +231,8 @@ def test_a_posterior_against_its_bound():
 
 
 @pytest.mark.parametrize("family", CASES)
-@pytest.mark.parametrize("n", [200, 20_000])
+@pytest.mark.parametrize("n", [200, 4000])
 def test_well_posed_fits_get_no_caution(family, n):
-    data = sm.simulate(family, n, p=0.3, groups=list("abcd"), seed=1, **CASES[family]).data
-    assert cautions(data.y, family, k=2, groups=data.group) == ""
+    # In a random sample, the lowest reading may truly be likelier in the wider component.
+    y = case_quantiles(family, n // 2)
+    assert cautions(y, family, k=2, groups=np.arange(n) % 4) == ""

@@ -62,9 +62,8 @@ def width_floor(x: Floats, counts: Floats, cell: float) -> float:
     It follows the spacing of the values and not their sd, which would blunt components that
     are narrow and far apart.
     """
-    if len(x) < 2:
+    if len(x) < 2 or not len(real := real_gaps(x)):
         return 0.0
-    real = real_gaps(x)
     close, wide = np.quantile(real[:: len(real) // 100_000 + 1], [0.1, 0.9], method="lower")
     if cell:
         return _GAP_TO_WIDTH * float(close - cell)
