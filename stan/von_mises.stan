@@ -1,120 +1,111 @@
 /*
- * A mixture of von Mises distributions.
+ * A mixture of von Mises distributions. One with kappa fixed at 0 is uniform. The components have
+ * no order, so chains may number them differently: relabel the draws afterwards.
  *
- *   component of row i ~ categorical(weights of its group), summed out
- *   y[i] has density exp(kappa cos(y - mu)) / (2 pi I0(kappa)), for its component's mu and kappa
- *   weights of group g = softmax(log p + b[g]),  b[g, k] ~ normal(0, sd_groups / sqrt(2))
+ *   the component of a row ~ categorical(the weights of its group), summed out
+ *   y ~ von_mises(mu[component], kappa[component])
+ *   the weights of group g = softmax(log(p) + sd_groups / sqrt(2) * group_effects[g])
  *
- * A uniform component is one with kappa fixed at 0. A rounded row contributes the mean density
- * over its interval. Components have no order here: the draws are relabelled afterwards.
+ * With two components, a group's logit(weight) is normal(logit(p), sd_groups).
+ * examples/von_mises.json is a short data file for this program.
  */
 functions {
-  #include include/priors.stanfunctions
   #include include/mixture.stanfunctions
-  #include include/circle.stanfunctions
-
-  /**
-   * Log of the von Mises density at its mean, finite where I0(kappa) overflows.
-   * The density at y is this peak times exp(-2 kappa sin((y - mu) / 2)^2).
-   */
-  real von_mises_log_peak(real kappa) {
-    return kappa - log_modified_bessel_first_kind(0, kappa) - log(2 * pi());
-  }
+  #include include/von_mises_mixture.stanfunctions
+  #include include/priors.stanfunctions
+  #include include/constraints.stanfunctions
 }
 data {
   int<lower=1> K; // components
   int<lower=0> G; // groups; 0 for none
 
-  // Nodes: each stands for `count` rows. log_factor rescales a node's densities so that far
-  // outliers don't underflow, and rules out the other components for a control.
+  // A row's source is its group (1 if G is 0), or max(G, 1) + k for a control of component k.
   int<lower=1> N;
-  vector[N] y;
-  vector<lower=0>[N] count;
-  array[N] int<lower=1> group;
-  matrix[N, K] log_factor;
-  row_vector[K] controls;
-  // The von Mises has no closed cdf, so a rounded node is averaged by a Gauss-Legendre rule.
-  int<lower=1> Q;
-  vector[Q] rule_offset;
-  row_vector[Q] rule_weight;
+  vector[N] y; // radians
+  vector<lower=0>[N] count; // how many times each was observed
+  array[N] int<lower=1, upper=max(G, 1) + K> source;
+  // If y was rounded, a quadrature rule over the interval round it. Q is 0 for exact values.
+  int<lower=0> Q;
+  vector[Q] rule_offset, rule_weight;
 
-  // Priors: see include/priors.stanfunctions and mixture_lp.
-  array[K] row_vector[5] mu_prior;
-  array[K] row_vector[9] spread_prior;
-  array[2] row_vector[K] p_prior;
-  row_vector[9] sd_groups_prior;
-  // One component's kappa may take only V values, which are summed out.
+  // Priors. Each is cut to its bounds, and equal bounds fix a value.
+  vector[K] mu_lower, mu_upper, mu_location;
+  vector<lower=0>[K] mu_concentration; // 0 for uniform
+  int<lower=1, upper=K> L; // distinct values of kappa: the first K - L + 1 components share one
+  vector<lower=0>[L] kappa_lower, kappa_upper;
+  array[L] int<lower=0, upper=6> kappa_kind; // see positive_prior_lpdf
+  vector[L] kappa_location, kappa_scale, kappa_shape;
+  // A single component's kappa may instead be one of V values, which are summed out.
   int<lower=0> V;
-  vector[V] grid;
-  vector[V] grid_log_prior;
+  vector<lower=0>[V] grid, grid_prior;
+  vector<lower=0>[K] p_lower, p_concentration; // lower bounds that sum to 1 fix p
+  vector<lower=0>[min(G, 1)] sd_groups_lower, sd_groups_upper;
+  array[min(G, 1)] int<lower=0, upper=6> sd_groups_kind;
+  vector[min(G, 1)] sd_groups_location, sd_groups_scale, sd_groups_shape;
 
-  // origin + scale * z gives the unconstrained means, spreads, contrasts and sd_groups. It
-  // whitens the posterior, and ties shared parameters together by repeating a row.
-  int<lower=0> S;
-  vector[3 * K] origin;
-  matrix[3 * K, S] scale;
-  matrix[G * (K - 1), S] effect_shear;
-  array[4] matrix[G, K - 1] effects;
-  matrix[K - 1, K] basis;
+  #include include/tuning_data.stan
 }
 transformed data {
-  vector[Q * N] points = to_vector(rep_matrix(y', Q) + rep_matrix(rule_offset, N));
-  matrix[Q * N, 2] design = half_angles(points);
-  matrix[Q * N, K] point_factor;
-  for (k in 1 : K) {
-    point_factor[ : , k] = to_vector(rep_matrix(log_factor[ : , k]', Q));
-  }
-  vector[V] grid_constant;
+  matrix[K - 1, K] directions = contrast_directions(K, basis);
+  int S = size(free_places(mu_upper - mu_lower, kappa_upper - kappa_lower, p_lower,
+                           sd_groups_upper - sd_groups_lower));
+  array[S] int free = free_places(mu_upper - mu_lower, kappa_upper - kappa_lower, p_lower,
+                                  sd_groups_upper - sd_groups_lower);
+  vector[V] grid_log_peak;
   for (v in 1 : V) {
-    grid_constant[v] = grid_log_prior[v] + sum(count) * von_mises_log_peak(grid[v]);
+    grid_log_peak[v] = von_mises_log_peak(grid[v]);
   }
 }
 parameters {
   vector[S] z;
-  matrix[G, K - 1] z_effects;
+  matrix[G, K - 1] z_groups;
+}
+transformed parameters {
+  vector[K] mu; // in any turn
+  vector<lower=0>[K] kappa;
+  simplex[K] p; // the weights, or those of the median group
+  vector<lower=0>[min(G, 1)] sd_groups;
+  matrix[G, K] group_effects; // each row sums to 0
+  {
+    #include include/coordinates.stan
+    for (k in 1 : K) {
+      mu[k] = angle_jacobian(raw[k], mu_lower[k], mu_upper[k]);
+    }
+    for (l in 1 : L) {
+      kappa[K - L + l] = between_jacobian(raw[2 * K - L + l], kappa_lower[l], kappa_upper[l]);
+    }
+    for (k in 1 : K - L) {
+      kappa[k] = kappa[K - L + 1];
+    }
+  }
 }
 model {
-  vector[3 * K] raw = origin + scale * z;
-  if (V > 0) {
-    real mu = angle_lp(raw[1], mu_prior[1]);
-    matrix[Q, N] distance = to_matrix(2 * square(sin((points - mu) / 2)), Q, N);
-    vector[V] by_kappa;
-    if (Q == 1) {
-      by_kappa = -grid * dot_product(distance[1], count);
-    } else {
-      for (v in 1 : V) {
-        by_kappa[v] = 0;
-        for (n in 1 : N) {
-          by_kappa[v] += count[n] * log_sum_exp(log(rule_weight') - grid[v] * distance[ : , n]);
-        }
-      }
-    }
-    target += log_sum_exp(grid_constant + by_kappa);
-  } else {
-    row_vector[K] peak;
-    matrix[2, K] coefficients;
-    for (k in 1 : K) {
-      real mu = angle_lp(raw[k], mu_prior[k]);
-      real kappa = positive_lp(raw[K + k], spread_prior[k]);
-      real root = sqrt(2 * kappa);
-      peak[k] = exp(von_mises_log_peak(kappa));
-      coefficients[1, k] = root * cos(mu / 2);
-      coefficients[2, k] = -root * sin(mu / 2);
-    }
+  if (max(mu_concentration) > 0) {
+    mu ~ von_mises(mu_location, mu_concentration);
+  }
+  tail(kappa, L) ~ positive_prior(kappa_kind, kappa_location, kappa_scale, kappa_shape);
+  p ~ dirichlet(p_concentration);
+  if (G > 0) {
+    sd_groups ~ positive_prior(sd_groups_kind, sd_groups_location, sd_groups_scale,
+                               sd_groups_shape);
+    to_vector(group_effects) ~ std_normal();
+  }
 
-    // Adding to zeros, not copying, lets stanc --O1 give the N x K matrices its fast layout.
-    matrix[2, K] fast = rep_matrix(0, 2, K);
-    fast += coefficients;
-    matrix[N, K] shape = rep_matrix(0, N, K);
-    if (Q == 1) {
-      shape = exp(log_factor - square(design * fast));
-    } else {
-      matrix[Q * N, K] at_points = exp(point_factor - square(design * coefficients));
-      matrix[N, K] averaged = to_matrix(rule_weight * to_matrix(at_points, Q, N * K), N, K);
-      shape += averaged;
-    }
-    vector[G * (K - 1)] shift = effect_shear * z;
-    mixture_lp(shape, peak, count, group, controls, raw, shift, z_effects, effects, basis,
-               p_prior, sd_groups_prior);
+  #include include/weights.stan
+  if (V > 0) {
+    target += log_sum_exp(log(grid_prior) + von_mises_by_kappa(y, rule_offset, rule_weight, count,
+                                                               mu[1], grid, grid_log_peak));
+  } else if (Q == 0) {
+    y ~ von_mises_mixture(count, weights[source], mu, kappa);
+  } else {
+    y ~ rounded_von_mises_mixture(rule_offset, rule_weight, count, weights[source], mu, kappa);
+  }
+}
+generated quantities {
+  vector[min(V, 1)] kappa_on_grid;
+  if (V > 0) {
+    vector[V] by_kappa = von_mises_by_kappa(y, rule_offset, rule_weight, count, mu[1], grid,
+                                            grid_log_peak);
+    kappa_on_grid[1] = grid[categorical_rng(softmax(log(grid_prior) + by_kappa))];
   }
 }

@@ -1,106 +1,91 @@
 /*
- * A mixture of wrapped Cauchy distributions.
+ * A mixture of wrapped Cauchy distributions. One with rho fixed at 0 is uniform. The components
+ * have no order, so chains may number them differently: relabel the draws afterwards.
  *
- *   component of row i ~ categorical(weights of its group), summed out
- *   y[i] has density (1 - rho^2) / (2 pi (1 + rho^2 - 2 rho cos(y - mu))), for its component
- *   weights of group g = softmax(log p + b[g]),  b[g, k] ~ normal(0, sd_groups / sqrt(2))
+ *   the component of a row ~ categorical(the weights of its group), summed out
+ *   y ~ wrapped_cauchy(mu[component], rho[component])
+ *   the weights of group g = softmax(log(p) + sd_groups / sqrt(2) * group_effects[g])
  *
- * A uniform component is one with rho fixed at 0. A rounded row contributes the probability of
- * its interval. Components have no order here: the draws are relabelled afterwards.
+ * With two components, a group's logit(weight) is normal(logit(p), sd_groups).
+ * examples/wrapped_cauchy.json is a short data file for this program.
  */
 functions {
-  #include include/priors.stanfunctions
   #include include/mixture.stanfunctions
-  #include include/circle.stanfunctions
-
-  /**
-   * The wrapped Cauchy density at its mean. The denominator above equals
-   * (1 - rho)^2 + 4 rho sin((y - mu) / 2)^2, so the density at y is this peak over 1 + t^2,
-   * with t = 2 sqrt(rho) / (1 - rho) * sin((y - mu) / 2).
-   */
-  real wrapped_cauchy_peak(real rho) {
-    return (1 + rho) / (1 - rho) / (2 * pi());
-  }
-
-  /**
-   * The wrapped Cauchy's mass within h of y.
-   *
-   * @param t As for wrapped_cauchy_peak, at y
-   * @param h Half the interval's width, below pi
-   */
-  real wrapped_cauchy_mass(real t, real rho, data real h) {
-    real edge = 4 * rho * square(sin(h / 2) / (1 - rho));
-    return atan2((1 + rho) / (1 - rho) * sin(h), cos(h) + square(t) - edge) / pi();
-  }
+  #include include/wrapped_cauchy_mixture.stanfunctions
+  #include include/priors.stanfunctions
+  #include include/constraints.stanfunctions
 }
 data {
   int<lower=1> K; // components
   int<lower=0> G; // groups; 0 for none
 
-  // Nodes: each stands for `count` rows. log_factor rescales a node's densities so that far
-  // outliers don't underflow, and rules out the other components for a control.
+  // A row's source is its group (1 if G is 0), or max(G, 1) + k for a control of component k.
   int<lower=1> N;
-  vector[N] y;
-  vector<lower=0>[N] count;
-  array[N] int<lower=1> group;
-  matrix[N, K] log_factor;
-  row_vector[K] controls;
-  real<lower=0> half_width; // of every node's interval; 0 for exact values
+  vector[N] y; // radians
+  vector<lower=0>[N] count; // how many times each was observed
+  array[N] int<lower=1, upper=max(G, 1) + K> source;
+  real<lower=0, upper=2 * pi()> step; // that y was rounded to; 0 if exact
 
-  // Priors: see include/priors.stanfunctions and mixture_lp.
-  array[K] row_vector[5] mu_prior;
-  array[K] row_vector[9] spread_prior;
-  array[2] row_vector[K] p_prior;
-  row_vector[9] sd_groups_prior;
+  // Priors. Each is cut to its bounds, and equal bounds fix a value.
+  vector[K] mu_lower, mu_upper, mu_location;
+  vector<lower=0>[K] mu_concentration; // 0 for uniform
+  int<lower=1, upper=K> L; // distinct values of rho: the first K - L + 1 components share one
+  vector<lower=0>[L] rho_lower, rho_upper;
+  array[L] int<lower=0, upper=6> rho_kind; // see positive_prior_lpdf
+  vector[L] rho_location, rho_scale, rho_shape;
+  vector<lower=0>[K] p_lower, p_concentration; // lower bounds that sum to 1 fix p
+  vector<lower=0>[min(G, 1)] sd_groups_lower, sd_groups_upper;
+  array[min(G, 1)] int<lower=0, upper=6> sd_groups_kind;
+  vector[min(G, 1)] sd_groups_location, sd_groups_scale, sd_groups_shape;
 
-  // origin + scale * z gives the unconstrained means, spreads, contrasts and sd_groups. It
-  // whitens the posterior, and ties shared parameters together by repeating a row.
-  int<lower=0> S;
-  vector[3 * K] origin;
-  matrix[3 * K, S] scale;
-  matrix[G * (K - 1), S] effect_shear;
-  array[4] matrix[G, K - 1] effects;
-  matrix[K - 1, K] basis;
+  #include include/tuning_data.stan
 }
 transformed data {
-  matrix[N, 2] design = half_angles(y);
-  matrix[N, K] factor = exp(log_factor);
+  matrix[K - 1, K] directions = contrast_directions(K, basis);
+  int S = size(free_places(mu_upper - mu_lower, rho_upper - rho_lower, p_lower,
+                           sd_groups_upper - sd_groups_lower));
+  array[S] int free = free_places(mu_upper - mu_lower, rho_upper - rho_lower, p_lower,
+                                  sd_groups_upper - sd_groups_lower);
 }
 parameters {
   vector[S] z;
-  matrix[G, K - 1] z_effects;
+  matrix[G, K - 1] z_groups;
+}
+transformed parameters {
+  vector[K] mu; // in any turn
+  vector<lower=0, upper=1>[K] rho;
+  simplex[K] p; // the weights, or those of the median group
+  vector<lower=0>[min(G, 1)] sd_groups;
+  matrix[G, K] group_effects; // each row sums to 0
+  {
+    #include include/coordinates.stan
+    for (k in 1 : K) {
+      mu[k] = angle_jacobian(raw[k], mu_lower[k], mu_upper[k]);
+    }
+    for (l in 1 : L) {
+      rho[K - L + l] = between_jacobian(raw[2 * K - L + l], rho_lower[l], rho_upper[l]);
+    }
+    for (k in 1 : K - L) {
+      rho[k] = rho[K - L + 1];
+    }
+  }
 }
 model {
-  vector[3 * K] raw = origin + scale * z;
-  array[K] real rho;
-  row_vector[K] peak;
-  matrix[2, K] coefficients;
-  for (k in 1 : K) {
-    real mu = angle_lp(raw[k], mu_prior[k]);
-    rho[k] = positive_lp(raw[K + k], spread_prior[k]);
-    real root = 2 * sqrt(rho[k]) / (1 - rho[k]);
-    peak[k] = wrapped_cauchy_peak(rho[k]);
-    coefficients[1, k] = root * cos(mu / 2);
-    coefficients[2, k] = -root * sin(mu / 2);
+  if (max(mu_concentration) > 0) {
+    mu ~ von_mises(mu_location, mu_concentration);
+  }
+  tail(rho, L) ~ positive_prior(rho_kind, rho_location, rho_scale, rho_shape);
+  p ~ dirichlet(p_concentration);
+  if (G > 0) {
+    sd_groups ~ positive_prior(sd_groups_kind, sd_groups_location, sd_groups_scale,
+                               sd_groups_shape);
+    to_vector(group_effects) ~ std_normal();
   }
 
-  // Adding to zeros, not copying, lets stanc --O1 give the N x K matrices its fast layout.
-  matrix[2, K] fast = rep_matrix(0, 2, K);
-  fast += coefficients;
-  matrix[N, K] shape = rep_matrix(0, N, K);
-  if (half_width == 0) {
-    shape = factor .* inv(1 + square(design * fast));
+  #include include/weights.stan
+  if (step == 0) {
+    y ~ wrapped_cauchy_mixture(count, weights[source], mu, rho);
   } else {
-    matrix[N, K] masses = design * coefficients;
-    for (k in 1 : K) {
-      for (n in 1 : N) {
-        masses[n, k] = factor[n, k] * wrapped_cauchy_mass(masses[n, k], rho[k], half_width)
-                       / peak[k];
-      }
-    }
-    shape += masses;
+    y ~ rounded_wrapped_cauchy_mixture(step, count, weights[source], mu, rho);
   }
-  vector[G * (K - 1)] shift = effect_shear * z;
-  mixture_lp(shape, peak, count, group, controls, raw, shift, z_effects, effects, basis,
-             p_prior, sd_groups_prior);
 }

@@ -216,18 +216,10 @@ class TestFarRows:
 
     def test_a_stray_under_a_fixed_sd(self):
         y = np.append(spaced(stats.norm, 40), 1500)
-        with pytest.raises(ValueError, match=r"row 40: '1500.*leave it out of `fixed`"):
-            sm.estimate(y, "normal", fixed={"sd": 1})
-        y[-1] = 500
-        with pytest.raises(ValueError, match=r"row 40: '500.*accept=\"strays\""):
+        with pytest.raises(ValueError, match=r"row 40: '1500.*accept=\"strays\""):
             sm.estimate(y, "normal", fixed={"sd": 1})
         summary = sm.estimate(y, "normal", fixed={"sd": 1}, accept="strays", seed=1).summary()
         assert summary["mean"]["mu"] == approx(y.mean(), abs=4.5 * mcse(summary)["mu"])
-
-    def test_narrow_fixed_components_far_apart_are_within_reach(self):
-        y = np.add.outer([0, 5000], spaced(stats.norm, 30)).ravel()
-        means = sm.estimate(y, "normal", k=2, fixed={"sd": 1}, seed=1).draws.mean()
-        assert list(means[["mu_0", "mu_1"]]) == approx([0, 5000], abs=0.1)
 
     def test_a_far_reading_is_kept_only_while_it_decides_nothing(self):
         calls = {far: partial(mle, [*SURVEY, far], k=2) for far in (8, 9, 10, 12, 15, 20, 40, 400)}
@@ -504,3 +496,8 @@ def test_the_floor_on_widths_does_not_depend_on_the_seam():
         for start in (90, 135, 315)
     ]
     assert floors == approx([floors[0]] * 3)
+
+
+def test_angles_that_differ_only_by_rounding_error_get_a_clear_error():
+    with pytest.raises(ValueError, match="collapses onto one value"):
+        mle([0, 1e-38], "von_mises", k=2)

@@ -13,7 +13,7 @@ from support import SIGMAS, assert_same_posterior, default_quantiles, mcse, sd_e
 
 import stanmix as sm
 from stanmix.backend import sampler
-from stanmix.backend.sampler import DIVERGING, STATISTICS, STEP_SIZE
+from stanmix.backend.output import DIVERGING, STATISTICS, STEP_SIZE
 from stanmix.inference import ladder, posterior, runner
 from stanmix.inference.ladder import Step
 
@@ -71,7 +71,7 @@ def test_each_repair_gives_the_exact_posterior(step, runs, monkeypatch):
     monkeypatch.setattr(ladder.Findings, "flaws", property(lambda run: -run.thin))
     fit = conjugate()
     assert fit.diagnostics.reruns == 1
-    assert (fit.posterior.statistics[:, -1] == runs[1].output[:, -1, : len(STATISTICS)]).all()
+    assert (fit.posterior.statistics[:, -1] == runs[1].output.statistics[:, -1]).all()
     assert fit.draws.shape == (4000, 1)
     assert_conjugate(fit)
 
@@ -88,10 +88,11 @@ def test_chains_go_on_from_their_ends_and_keep_their_draws(draws, runs, monkeypa
     assert (after[:, : kept.shape[1]] == kept).all()
     assert (second.tuning.thin, second.options["draws"]) == (2, draws // 2)
     assert second.options["seed"] != first.options["seed"]
-    for chain, old, new in zip(second.chains, first.output, second.output, strict=True):
-        start = np.append(chain.inits["z"], chain.inits["z_effects"].ravel("F"))
-        assert (start == old[-1, len(STATISTICS) :]).all()
-        assert (new[:, STEP_SIZE] == old[-1, STEP_SIZE]).all()
+    for number, chain in enumerate(second.chains):
+        for name in ("z", "z_groups"):
+            assert (chain.inits[name] == first.output.last[name][number]).all()
+    old, new = (run.output.statistics[..., STEP_SIZE] for run in (first, second))
+    assert (new == old[:, -1:]).all()
 
 
 def test_slow_chains_run_until_they_meet_the_target(runs, monkeypatch):
@@ -140,10 +141,10 @@ def test_thinning_keeps_every_divergence(runs):
         )
         for thin in (1, 5)
     )
-    by_block = whole[..., DIVERGING].reshape(4, 40, 5)
+    by_block = whole.statistics[..., DIVERGING].reshape(4, 40, 5)
     assert by_block[..., :-1].any() and not by_block.all()
-    assert (thinned[..., DIVERGING] == by_block.sum(axis=2)).all()
-    assert (thinned[..., -1] == whole[:, 4::5, -1]).all()
+    assert (thinned.statistics[..., DIVERGING] == by_block.sum(axis=2)).all()
+    assert (thinned.draws["mu"] == whole.draws["mu"][:, 4::5]).all()
 
 
 def diverge(monkeypatch, call, draw):
@@ -152,8 +153,8 @@ def diverge(monkeypatch, call, draw):
 
     def marked(*arguments, **options):
         calls.append(sample(*arguments, **options))
-        calls[-1][..., DIVERGING] = 0
-        calls[-1][:, draw, DIVERGING] = len(calls) == call
+        calls[-1].statistics[..., DIVERGING] = 0
+        calls[-1].statistics[:, draw, DIVERGING] = len(calls) == call
         return calls[-1]
 
     monkeypatch.setattr(sampler, "sample", marked)
@@ -185,7 +186,7 @@ def test_draws_from_rejected_nodes_are_not_kept(runs, monkeypatch):
     fit = conjugate()
     assert [chain.step_size for chain in runs[2].chains] == [None] * 4
     assert runs[2].tuning.thin == 2
-    assert (fit.posterior.statistics == runs[2].output[..., : len(STATISTICS)]).all()
+    assert (fit.posterior.statistics == runs[2].output.statistics).all()
 
 
 @few_draws
@@ -197,7 +198,10 @@ def test_a_run_in_pieces_is_right_and_the_same_on_any_cores(runs, monkeypatch):
     for cores in (1, 3):
         take_steps(monkeypatch, Step.EXTEND, Step.EXTEND)
         fits.append(in_groups(draws=500, cores=cores))
-    written = [run.output[0].size * run.tuning.thin for run in runs if run.tuning.thin > 1]
+    columns = len(STATISTICS) + sum(values[0].size for values in runs[0].output.last.values())
+    written = [
+        columns * run.options["draws"] * run.tuning.thin for run in runs if run.tuning.thin > 1
+    ]
     assert len(written) > 4 and max(written) <= 10_000
     pd.testing.assert_frame_equal(fits[0].draws, fits[1].draws, check_exact=True)
     assert_same_posterior(whole, fits[0])

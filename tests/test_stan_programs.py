@@ -13,13 +13,15 @@ from stanmix.backend.programs import executable
 from stanmix.backend.sampler import write_json
 from stanmix.inference.modes import find_modes, log_posterior
 from stanmix.inference.problem import pose
-from stanmix.inference.stan_data import stan_data
+from stanmix.inference.stan_data import model_data, tuning_data
 from stanmix.model.building import Request
 from stanmix.model.families import FAMILIES
 
 ROWS = 60
 GROUPS = np.arange(ROWS) % 3
 CONTROLS = [0, 0, 1] + [None] * (ROWS - 3)
+FIRST_CONTROL = [0] + [None] * 200
+FIXED_KAPPA = {"k": 1, "fixed": {"kappa": 900}}
 
 
 def variants(family):
@@ -40,8 +42,10 @@ def variants(family):
     }
     if family in CIRCULAR:
         priors = {"mu_0": (-1, 2), "mu_1": stats.vonmises(2, loc=3)}
+        common["equal and uniform"] = {"uniform": True, "equal_spread": True}
         return common | {"uniform": {"uniform": True}, "arc": {"priors": priors}}
     priors = {"mu_1": stats.norm(2, 1), "sd_0": stats.invgamma(3), "sd_1": stats.halfnorm(0, 2)}
+    common["log-uniform"] = {"priors": {"sd": stats.loguniform(0.1, 9)}}
     return common | {"censored": {"limits": (0.7, 3.5)}, "priors": {"priors": priors}}
 
 
@@ -86,7 +90,8 @@ class Twins:
         return log_posterior(self.mode.frame.coordinates, self.table, True, *at).sum(axis=1)
 
     def stan(self, z, folder):
-        write_json(folder / "data.json", stan_data(self.mode.frame, self.table, self.mode.params))
+        data = model_data(self.model, self.table) | tuning_data(self.mode.frame)
+        write_json(folder / "data.json", data)
         write_json(folder / "z.json", {"params_r": z})
         command = "log_prob unconstrained_params=z.json data file=data.json output sig_figs=17"
         program = executable(self.model.family.program)
@@ -114,6 +119,10 @@ def test_stan_and_numpy_agree_in_value_and_gradient(family, options, tmp_path):
         ("normal", {"mu": 0, "sd": 1}, [-60, 60], {"k": 1, "fixed": {"sd": 1}}),
         ("normal", {"mu": 0, "sd": 1}, [10], {"k": 1, "fixed": {"sd": 1}, "limits": (None, 10)}),
         ("normal", {"mu": 0, "sd": 1}, [-45], {"k": 1, "fixed": {"sd": 1}, "limits": (-45, None)}),
+        ("normal", {"mu": 0, "sd": 1}, [1500], {"k": 1, "fixed": {"sd": 1}}),
+        ("normal", {"mu": 0, "sd": 1}, [900], {"k": 1, "fixed": {"sd": 1}, "resolution": 1}),
+        ("normal", {"mu": [0, 9], "sd": 1}, [-90], {"fixed": {"sd": 1}, "known": FIRST_CONTROL}),
+        ("von_mises", {"mu": 3, "kappa": 900}, [0], FIXED_KAPPA | {"resolution": 0.05}),
         ("von_mises", {"mu": [0, 2], "kappa": [1e6, 800]}, [], {}),
         ("von_mises", {"mu": 3.14, "kappa": 800}, [0], {"k": 1, "fixed": {"kappa": 800}}),
         ("von_mises", {"mu": 0, "kappa": 0}, [], {"k": 1}),
@@ -193,16 +202,3 @@ def test_unconstraining_inverts_constraining(family, options):
     raw = twins.mode.frame.coordinates.unconstrain(twins.mode.frame.params(*z))
     for back, original in zip(twins.gaussian.whiten(*raw), z, strict=True):
         np.testing.assert_allclose(back, original, atol=1e-6)
-
-
-def test_a_cmdstanpy_fit_can_be_summarised_and_plotted(tmp_path):
-    import cmdstanpy
-
-    twins = Twins("normal", {"k": 1})
-    write_json(tmp_path / "data.json", stan_data(twins.mode.frame, twins.table, twins.mode.params))
-    model = cmdstanpy.CmdStanModel(exe_file=executable("normal"))
-    fit = model.sample(tmp_path / "data.json", seed=1, output_dir=tmp_path, show_progress=False)
-    assert list(sm.posterior_means(fit)) == pytest.approx(fit.stan_variable("z").mean(axis=0))
-    assert list(sm.summarise(fit).index) == ["z[1]", "z[2]"]
-    for plot in (sm.plot_posterior(fit), sm.plot_trace(fit)):
-        assert len(plot.draw().axes) == 2

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 import stanmix as sm
+from stanmix.inference.coarseness import rounded_if_coarse
 from stanmix.inference.problem import pose
 from stanmix.inference.strays import refuse_strays
 from stanmix.model.building import Request
@@ -61,7 +62,7 @@ def objection(y: Any, family: str, k: int, **data: Any) -> str:
     """What the checks of the input have against it; empty if it passes untouched."""
     try:
         problem = pose(y, Request.read(family, k, False, False, None, None), **data)
-        refuse_strays(problem)
+        refuse_strays(problem := rounded_if_coarse(problem))
     except ValueError as error:
         return str(error)
     return problem.observations.rows.notice

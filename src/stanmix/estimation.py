@@ -6,10 +6,11 @@ from typing import Any
 
 from stanmix.backend.programs import compile_all
 from stanmix.data.rows import warn_of_rows
+from stanmix.inference.coarseness import rounded_if_coarse
 from stanmix.inference.posterior import independent, sample_posterior
 from stanmix.inference.problem import Problem, pose
 from stanmix.inference.runner import SamplerOptions
-from stanmix.inference.strays import refuse_strays, refuse_unreachable
+from stanmix.inference.strays import refuse_strays
 from stanmix.model.building import Request
 from stanmix.model.families import FAMILIES, family_named
 from stanmix.model.spaces import Circle
@@ -87,14 +88,14 @@ def estimate(
 
 def fit_problem(problem: Problem, options: SamplerOptions, seed: Any, prior: bool = False) -> Fit:
     """The fit of a posed problem, with no warnings raised."""
-    model, rng = problem.model, arguments.generator(seed)
+    rng, problem = arguments.generator(seed), rounded_if_coarse(problem)
+    model = problem.model
     total = options.chains * options.draws
     cells = total * max(len(model.groups), 1) * model.size
     arguments.check_cells(cells, "The draws", "Ask for fewer `draws` or `chains`, or merge groups.")
     if prior:
         posterior = independent(model, model.sample_prior(total, rng), options.chains)
     else:
-        refuse_unreachable(problem)
         refuse_strays(problem)
         posterior = sample_posterior(model, problem.observations.table, options, rng)
     return Fit(model, problem.observations, posterior, prior)
@@ -141,6 +142,7 @@ def maximum_likelihood(
         known=known,
         accept=accept,
     )
+    problem = rounded_if_coarse(problem)
     refuse_strays(problem)
     warn_of_rows(problem.observations.rows, stacklevel=3)
     return maximise(problem)

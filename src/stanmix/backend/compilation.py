@@ -18,7 +18,9 @@ CPP_OPTIONS = {
     "O": "2",
     "CXXFLAGS_OPTIM": (
         "-DNDEBUG -DSTAN_NO_RANGE_CHECKS -fno-math-errno -fvisibility=hidden "
-        "--param=inline-unit-growth=200"
+        "--param=inline-unit-growth=200 "
+        # The products are of thin matrices, for which Eigen's blocking costs more than it saves.
+        "-DEIGEN_GEMM_TO_COEFFBASED_THRESHOLD=1000"
     ),
     # A precompiled header doubles the time of the first compile and takes 900 MB.
     "PRECOMPILED_HEADERS": "false",

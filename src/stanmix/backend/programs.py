@@ -19,6 +19,11 @@ def executable(name: str) -> Path:
     return compile_program(STAN_DIRECTORY / f"{name}.stan")
 
 
+def program_text(name: str) -> str:
+    """The package's program `<name>.stan`, with its includes expanded."""
+    return read_with_includes(STAN_DIRECTORY / f"{name}.stan")
+
+
 def compile_all(names: Iterable[str] | None = None) -> None:
     """Compile the named programs, or all of the package's, ahead of their first use."""
     if names is None:

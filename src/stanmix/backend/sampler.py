@@ -11,20 +11,18 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from stanmix.arrays import Floats
+from stanmix.backend.output import ChainOutput, Variables, read_chain
 from stanmix.backend.progress import announce
 
-STATISTICS = ("lp", "acceptance_rate", "step_size", "tree_depth", "n_steps", "diverging", "energy")
-STEP_SIZE, DIVERGING = STATISTICS.index("step_size"), STATISTICS.index("diverging")
 _QUIET_SECONDS = 5.0
 _DISK_FULL = (
     "Stan could not save its draws, so the disk is probably full. "
@@ -50,6 +48,15 @@ class Chain:
     step_size: float | None = None  # of a chain that is continued, and so needs no warm-up
 
 
+@dataclass(frozen=True)
+class Output:
+    """Stan leaves out variables of size 0, and so does this."""
+
+    statistics: Floats  # (chains, draws, STATISTICS)
+    draws: Variables  # (chains, draws, ...) of the variables asked for
+    last: Variables  # (chains, ...) of every variable
+
+
 def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
@@ -59,10 +66,13 @@ def stop_on(event: threading.Event) -> None:
     _this_thread.stop = event
 
 
+def plain(values: Mapping[str, Any]) -> dict[str, Any]:
+    """As numbers and lists. Stan lets empty arrays be left out, and JSON can't give their shape."""
+    return {name: np.asarray(value).tolist() for name, value in values.items() if np.size(value)}
+
+
 def write_json(path: Path, values: Mapping[str, Any]) -> None:
-    # CmdStan lets an empty array be left out, and JSON couldn't give its shape.
-    plain = {name: np.asarray(value).tolist() for name, value in values.items() if np.size(value)}
-    path.write_text(json.dumps(plain))
+    path.write_text(json.dumps(plain(values)))
 
 
 def sample(
@@ -70,12 +80,14 @@ def sample(
     chains: Sequence[Chain],
     tuning: Tuning,
     *,
+    variables: Collection[str],
+    digits: int,
     draws: int,
     seed: int,
     cores: int,
     progress: bool | None,
-) -> Floats:
-    """(chains, draws, columns): the STATISTICS, then the parameters.
+) -> Output:
+    """Draws of the named variables, which Stan writes with that many significant digits.
 
     Each draw is the last of `tuning.thin` iterations, and its "diverging" counts them all.
     `progress` True shows Stan's own lines; None gives a brief one every few seconds.
@@ -83,13 +95,18 @@ def sample(
     try:
         with tempfile.TemporaryDirectory(prefix="stanmix-") as folder:
             report = _Progress(progress, len(chains), tuning)
-            run = _Run(executable, tuning, draws, seed, Path(folder), report)
-            return run.all(chains, cores)
+            run = _Run(executable, tuning, variables, digits, draws, seed, Path(folder), report)
+            statistics, kept, last = zip(*run.all(chains, cores), strict=True)
+            return Output(np.array(statistics), _stacked(kept), _stacked(last))
     except OSError as error:
         raise RuntimeError(
             f"Stan could not be run: {error.strerror}. Make sure that the temporary folder "
             "(TMPDIR) has free space, and that stanmix's cache may hold programs."
         ) from error
+
+
+def _stacked(chains: Sequence[Variables]) -> Variables:
+    return {name: np.array([chain[name] for chain in chains]) for name in chains[0]}
 
 
 class _Progress:
@@ -114,18 +131,25 @@ class _Run:
         self,
         executable: Path,
         tuning: Tuning,
+        variables: Collection[str],
+        digits: int,
         draws: int,
         seed: int,
         folder: Path,
         progress: _Progress,
     ) -> None:
         self.executable, self.tuning, self.draws, self.seed = executable, tuning, draws, seed
-        self.folder, self.progress = folder, progress
+        self.variables, self.digits, self.folder, self.progress = (
+            variables,
+            digits,
+            folder,
+            progress,
+        )
         self.processes: list[subprocess.Popen[str]] = []
         self.stopped = False
         self.lock = threading.Lock()
 
-    def all(self, chains: Sequence[Chain], cores: int) -> Floats:
+    def all(self, chains: Sequence[Chain], cores: int) -> list[ChainOutput]:
         with ThreadPoolExecutor(cores) as pool:
             try:
                 files: dict[int, str] = {}
@@ -142,7 +166,7 @@ class _Run:
                     done, running = wait(futures, 0.1, FIRST_EXCEPTION)
                     results = [future.result() for future in futures if future in done]
                     if not running:
-                        return np.array(results)
+                        return results
                     if stop and stop.is_set():
                         raise RuntimeError("Sampling was stopped.")
             finally:
@@ -161,10 +185,10 @@ class _Run:
             f"random seed={self.seed} sample num_samples={iterations} num_warmup={warmup} "
             f"adapt {adapt} algorithm=hmc metric=unit_e engine=nuts max_depth={tuning.max_depth} "
             f"stepsize={step_size or 0.5} "
-            f"output refresh={max((iterations + warmup) // 10, 1)} sig_figs=9"
+            f"output refresh={max((iterations + warmup) // 10, 1)} sig_figs={self.digits}"
         ).split()
 
-    def _one(self, number: int, data: str, step_size: float | None) -> Floats:
+    def _one(self, number: int, data: str, step_size: float | None) -> ChainOutput:
         output = f"draws-{number}.csv"
         command = [str(self.executable), f"id={number}", "data", f"file={data}"]
         command += [f"init=inits-{number}.json", *self._arguments(step_size), f"file={output}"]
@@ -188,24 +212,10 @@ class _Run:
                 self.progress.update(number, line)
         if process.returncode:
             raise RuntimeError(_explanation(process.returncode, last))
-        return _read(self.folder / output, self.draws, self.tuning.thin)
-
-
-def _read(path: Path, draws: int, thin: int) -> Floats:
-    """Thinned line by line, so that memory doesn't grow with the length of the run."""
-    kept, divergences = [], np.zeros(draws)
-    with path.open() as file:
-        rows = (line for line in file if line.endswith("\n") and not line.startswith("#"))
-        for iteration, row in enumerate(islice(rows, 1, None)):
-            if float(row.split(",", DIVERGING + 1)[DIVERGING]):
-                divergences[iteration // thin] += 1
-            if (iteration + 1) % thin == 0:
-                kept.append(row)
-    if len(kept) != draws:
-        raise RuntimeError(_DISK_FULL)
-    values = np.loadtxt(kept, delimiter=",", ndmin=2)
-    values[:, DIVERGING] = divergences
-    return values
+        try:
+            return read_chain(self.folder / output, self.variables, self.draws, self.tuning.thin)
+        except EOFError:
+            raise RuntimeError(_DISK_FULL) from None
 
 
 def _explanation(code: int, last_line: str) -> str:

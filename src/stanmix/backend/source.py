@@ -1,6 +1,7 @@
 """Read a Stan program as one self-contained text."""
 
 import re
+import textwrap
 from pathlib import Path
 
 # Comments and strings are matched too, so that a directive inside one is passed over.
@@ -26,7 +27,9 @@ def read_with_includes(source: Path) -> str:
         def replace(match: re.Match[str]) -> str:
             if match.lastindex is None:
                 return match[0]
-            return expand(source.parent / match[match.lastindex], (*includers, file))
+            text = expand(source.parent / match[match.lastindex], (*includers, file))
+            before = match.string[match.string.rfind("\n", 0, match.start()) + 1 : match.start()]
+            return textwrap.indent(text, before).lstrip(" ") if before.isspace() else text
 
         return _COMMENT_STRING_OR_INCLUDE.sub(replace, file.read_text(encoding="utf-8"))
 

@@ -70,6 +70,13 @@ def binned(points: Points, bins: int) -> Points:
     return gauss_nodes(points, np.concatenate(edges), 2)[0]
 
 
+def reduced(table: Points, detail: int = 1) -> Points:
+    """A large table binned finely enough to stand in for it while nodes are chosen."""
+    # A two-point bin's error falls as the fourth power of its width.
+    bins = int(min(20 * table.total**0.25, 512))
+    return binned(table, detail * max(24, bins // len(table.starts)))
+
+
 def compress(points: Points, probe: Callable[[Points], Floats], tolerance: float) -> Points:
     """Halve panels until the error of the log-likelihood has an sd below `tolerance`.
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from stanmix.arrays import Floats, Ints
-from stanmix.backend.sampler import DIVERGING, Tuning
+from stanmix.backend.output import DIVERGING
+from stanmix.backend.sampler import Tuning
 from stanmix.inference.modes import Frame
 from stanmix.model.parameters import Params
 
@@ -18,7 +19,6 @@ class Start:
     frame: Frame
     z: Floats  # (1, S)
     z_effects: Floats  # (1, G, J)
-    typical: Params
     step_size: float | None = None
 
 

@@ -1,4 +1,6 @@
-"""The map from unconstrained values to parameters, with the priors: the twin of stan/include.
+"""The map from unconstrained values to parameters, with the priors, as in stan/include.
+
+The search for modes and the starts of chains need it. Draws come from Stan's own output.
 
 `raw` is (B, 3K): K means, K spreads, K - 1 contrasts and sd_groups. `effects` is (B, G, K - 1).
 """

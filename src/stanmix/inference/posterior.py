@@ -6,9 +6,9 @@ from itertools import cycle, islice
 import numpy as np
 import pandas as pd
 
-from stanmix.arrays import Floats, chunks, evenly
-from stanmix.backend.sampler import DIVERGING, STATISTICS
-from stanmix.data.compression import binned
+from stanmix.arrays import Floats, evenly, softmax
+from stanmix.backend.output import DIVERGING, STATISTICS
+from stanmix.data.compression import binned, reduced
 from stanmix.data.points import Points
 from stanmix.inference import ladder, likelihood, relabelling
 from stanmix.inference.basins import Basin, basins, visits
@@ -17,7 +17,7 @@ from stanmix.inference.convergence import COLUMNS, convergence_table
 from stanmix.inference.ladder import Findings, Step
 from stanmix.inference.modes import LEAST_MASS, Mode, find_modes, log_posterior, masses
 from stanmix.inference.repair import restarts
-from stanmix.inference.runner import Runner, SamplerOptions, reduced
+from stanmix.inference.runner import Runner, SamplerOptions
 from stanmix.model.parameters import Params
 from stanmix.model.specification import Model
 
@@ -99,7 +99,7 @@ def _explore(runner: Runner, modes: list[Mode]) -> Posterior:
 
 def _first_run(runner: Runner, modes: list[Mode]) -> Run:
     starts = [
-        Start(mode.frame, *mode.frame.gaussian.standard_normal(1, runner.rng), mode.params)
+        Start(mode.frame, *mode.frame.gaussian.standard_normal(1, runner.rng))
         for mode in islice(cycle(modes), max(runner.options.chains, len(modes)))
     ]
     tuning = ladder.tuning(Step.FIRST)
@@ -157,7 +157,7 @@ def _is_simple(runner: Runner, modes: list[Mode]) -> bool:
 
 def _diagnosed(runner: Runner, params: Params, statistics: Floats, roaming: bool) -> Posterior:
     model = runner.model
-    params = _with_grid(model, relabelling.numbered(model, params), runner.nodes, runner.rng)
+    params = relabelling.numbered(model, params)
     columns = model.free_columns(params)
     if roaming:
         # Relabelling can make stuck chains look alike. The density has no labels to fool it.
@@ -173,14 +173,11 @@ def _diagnosed(runner: Runner, params: Params, statistics: Floats, roaming: bool
 
 
 def _with_grid(model: Model, params: Params, points: Points, rng: np.random.Generator) -> Params:
-    """Draw the spread that Stan summed out, given each draw's mean."""
+    """Draw the spread from its grid, where the mean is fixed and so Stan is not run."""
     if not model.grid:
         return params
-    values, spread = np.array(model.grid)[:, 0], np.empty_like(params.spread)
-    for rows in chunks(len(params), len(values) // 10):
-        scores = likelihood.over_grid(model, params[rows], points)
-        spread[rows, 0] = values[(scores + rng.gumbel(size=scores.shape)).argmax(axis=1)]
-    return replace(params, spread=spread)
+    chances = softmax(likelihood.over_grid(model, params[:1], points)[0], axis=0)
+    return replace(params, spread=rng.choice(np.array(model.grid)[:, :1], len(params), p=chances))
 
 
 def _weigh_apart(runner: Runner, modes: list[Mode], found: list[Basin], pilot: Run) -> Posterior:
@@ -199,7 +196,6 @@ def _weigh_apart(runner: Runner, modes: list[Mode], found: list[Basin], pilot: R
         own_statistics = pilot.statistics[own_chains]
         if mass[number] < _MINOR_MASS and not own_statistics[..., DIVERGING].any():
             params = pilot.params[(own_chains[:, None] * draws + np.arange(draws)).ravel()]
-            params = _with_grid(model, params, runner.nodes, runner.rng)
             shares.append(mass[number])
         else:
             own = _explore(runner, [modes[j] for j in members])

@@ -10,20 +10,15 @@ import pandas as pd
 from stanmix.arrays import Floats
 from stanmix.data.heaps import refuse_pile_up
 from stanmix.data.observations import Observations, standardised
-from stanmix.data.rounding import Recording, Rounding, read_rounding
+from stanmix.data.rounding import Recording, read_rounding
 from stanmix.data.rows import NO_LIMITS, Rows, read_limits, read_rows
 from stanmix.data.snapping import snapped
-from stanmix.data.ties import Ties, unrolled, width_floor
-from stanmix.inference import em
-from stanmix.inference.runner import reduced
+from stanmix.data.ties import unrolled, width_floor
 from stanmix.model.building import DataScale, Request, build_model
 from stanmix.model.parameters import component_names
 from stanmix.model.spaces import Line
 from stanmix.model.specification import Model
 from stanmix.parsing.overrides import Accepted
-
-# Rounding matters once its step passes this share of the narrowest component's sd.
-_COARSE = 1 / 3
 
 
 @dataclass(frozen=True)
@@ -78,7 +73,7 @@ def pose(
         refuse_pile_up(rows.ties, beyond, accepted)
     recording = read_rounding(resolution, rounding, rows.ties, space, sectors, request.size)
     observations = Observations(rows, space, None, bounds)
-    model, observations = _settled(request, observations, recording, column)
+    model, observations = _as_recorded(request, observations, recording, column)
     return Problem(model, observations, request, recording, accepted, column, vouched)
 
 
@@ -88,29 +83,30 @@ def posed_on(problem: Problem, rows: Rows, request: Request) -> Problem:
     if isinstance(unscaled, Line):
         unscaled = Line(unscaled.log)
     exact = Observations(rows, standardised(unscaled, rows), None, problem.observations.limits)
-    model, observations = _settled(request, exact, problem.recording, problem.column)
+    model, observations = _as_recorded(request, exact, problem.recording, problem.column)
     return replace(problem, model=model, observations=observations, request=request)
 
 
-def _settled(
-    request: Request, exact: Observations, recording: Recording, column: pd.Series
+def with_rounding(problem: Problem) -> Problem:
+    """The problem with its tentative rounding put to use."""
+    firm = problem.recording._replace(tentative=False)
+    model, observations = _as_recorded(problem.request, problem.observations, firm, problem.column)
+    return replace(problem, model=model, observations=observations)
+
+
+def _as_recorded(
+    request: Request, observations: Observations, recording: Recording, column: pd.Series
 ) -> tuple[Model, Observations]:
-    """The model, and the observations with their rounding if it is to be used."""
+    """The model, and the exact observations given their rounding unless that is tentative."""
     rounding, lattice, tentative = recording
-    ties, space = exact.rows.ties, exact.space
     # A step that fine is indistinguishable from exact, and too fine to subtract probabilities.
-    if rounding is None or rounding.step < 1e-9 * space.scale:
-        return _model(request, exact, ties), exact
-    rounded = snapped(replace(exact, rounding=rounding), lattice, column)
-    ties = rounded.rows.ties
-    if tentative:
-        model = _model(request, exact, ties)
-        if not _is_coarse(rounding, model, exact, ties):
-            return model, exact
-    return _model(request, rounded, ties), rounded
+    if rounding and not tentative and rounding.step >= 1e-9 * observations.space.scale:
+        observations = snapped(replace(observations, rounding=rounding), lattice, column)
+    return _model(request, observations), observations
 
 
-def _model(request: Request, observations: Observations, ties: Ties) -> Model:
+def _model(request: Request, observations: Observations) -> Model:
+    ties = observations.rows.ties
     space, table, rounding = observations.space, observations.table, observations.rounding
     cell = 0.0
     if rounding:
@@ -135,19 +131,3 @@ def _model(request: Request, observations: Observations, ties: Ties) -> Model:
     extremes = float(table.x.min()), float(table.x.max())
     scale = DataScale(space, *extremes, floor, observations.rows.groups, tuple(controlled))
     return build_model(request, scale)
-
-
-def _is_coarse(lattice: Rounding, model: Model, observations: Observations, ties: Ties) -> bool:
-    if not model.k:
-        return False
-    space = model.space
-    with np.errstate(all="ignore"):
-        best = em.candidates(model, reduced(observations.table))[[0]]
-    sd = model.family.sd(best.spread[0, : model.k]) * space.scale
-    if isinstance(space, Line) and space.log and not lattice.ratio:
-        sd = sd * np.maximum(space.from_internal(best.mu[0]), ties.values[0])
-    # The width of a component beyond a detection limit is anyone's guess.
-    exact = observations.table.x[observations.table.side == 0]
-    seen = space.circular | ((best.mu[0] >= exact.min()) & (best.mu[0] <= exact.max()))
-    seen = seen[: model.k] if seen[: model.k].any() else np.ones(model.k, bool)
-    return bool(lattice.step > _COARSE * sd[seen].min())

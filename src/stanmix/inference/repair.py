@@ -42,7 +42,4 @@ def restarts(mode: Mode, pilot: Params, ends: list[int], roaming: bool) -> list[
         effect_offsets = effect_offsets - np.tensordot(z, shear, (1, 2))
     effect_scale = np.hypot(effect_offsets.std(axis=0), 0.1 * laplace.effect_scale)
     frame = Frame(coordinates, Gaussian(centre, scale, effect_centre, effect_scale, shear))
-    return [
-        Start(frame, *frame.gaussian.whiten(shared[[end]], effects[[end]]), mode.params)
-        for end in ends
-    ]
+    return [Start(frame, *frame.gaussian.whiten(shared[[end]], effects[[end]])) for end in ends]

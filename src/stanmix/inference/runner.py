@@ -9,12 +9,14 @@ import numpy as np
 
 from stanmix.arrays import Floats, chunks, evenly
 from stanmix.backend import sampler
+from stanmix.backend.output import STATISTICS, STEP_SIZE
 from stanmix.backend.programs import executable
-from stanmix.data.compression import binned, compress
+from stanmix.data.compression import compress, reduced
 from stanmix.data.points import Points
 from stanmix.inference import likelihood
 from stanmix.inference.chains import Run, Start
-from stanmix.inference.stan_data import stan_data
+from stanmix.inference.stan_data import model_data, tuning_data
+from stanmix.inference.stan_draws import digits_needed, params_from, variables_of
 from stanmix.model.parameters import Params
 from stanmix.model.specification import Model
 from stanmix.parsing import arguments
@@ -50,13 +52,6 @@ class SamplerOptions:
             None if progress is None else arguments.flag(progress, "progress"),
             arguments.flag(compress, "compress"),
         )
-
-
-def reduced(table: Points, detail: int = 1) -> Points:
-    """A large table binned finely enough to stand in for it while nodes are chosen."""
-    # A two-point bin's error falls as the fourth power of its width.
-    bins = int(min(20 * table.total**0.25, 512))
-    return binned(table, detail * max(24, bins // len(table.starts)))
 
 
 def _strays(model: Model, draws: Params, points: Points, rng: np.random.Generator) -> list[Params]:
@@ -149,7 +144,8 @@ class Runner:
         return errors
 
     def _sample(self, starts: Sequence[Start], tuning: sampler.Tuning, draws: int) -> Run:
-        columns = len(sampler.STATISTICS) + starts[0].z.size + starts[0].z_effects.size
+        # Stan writes each parameter once as sampled and once by name.
+        columns = len(STATISTICS) + 3 * (starts[0].z.size + starts[0].z_effects.size)
         size = draws if tuning.thin == 1 else max(_PIECE_CELLS // (columns * tuning.thin), 1)
         pieces = []
         for done in range(0, draws, size):
@@ -158,30 +154,33 @@ class Runner:
         return Run.join(pieces)
 
     def _piece(self, starts: Sequence[Start], tuning: sampler.Tuning, draws: int) -> Run:
-        frames = {id(start.frame): start for start in starts}
-        data = {key: stan_data(s.frame, self.nodes, s.typical) for key, s in frames.items()}
+        shared = model_data(self.model, self.nodes)
+        frames = {id(start.frame): start.frame for start in starts}
+        data = {key: shared | tuning_data(frame) for key, frame in frames.items()}
         chains = [
-            sampler.Chain(
-                data[id(s.frame)], {"z": s.z[0], "z_effects": s.z_effects[0]}, s.step_size
-            )
+            sampler.Chain(data[id(s.frame)], {"z": s.z[0], "z_groups": s.z_effects[0]}, s.step_size)
             for s in starts
         ]
         output = sampler.sample(
             executable(self.model.family.program),
             chains,
             tuning,
+            variables=variables_of(self.model),
+            digits=digits_needed(self.model, self.probes[0], self.table.total),
             draws=draws,
             seed=int(self.rng.integers(2**31)),
             cores=self.options.cores,
             progress=self.options.progress,
         )
-        statistics, values = np.split(output, [len(sampler.STATISTICS)], axis=2)
-        batches, ends = [], []
-        step_sizes = statistics[:, -1, sampler.STEP_SIZE].tolist()
-        for start, chain, step_size in zip(starts, values, step_sizes, strict=True):
-            z, effects = np.split(chain, [start.z.size], axis=1)
-            # Stan writes a matrix column by column.
-            effects = effects.reshape(len(z), *start.z_effects.shape[:0:-1]).transpose(0, 2, 1)
-            batches.append(start.frame.params(z, effects))
-            ends.append(replace(start, z=z[[-1]], z_effects=effects[[-1]], step_size=step_size))
-        return Run(Params.join(batches), statistics.copy(), ends, tuning)
+        ends = [
+            replace(
+                start,
+                z=output.last["z"][[chain]] if start.z.size else start.z,
+                z_effects=output.last["z_groups"][[chain]]
+                if self.model.groups
+                else start.z_effects,
+                step_size=float(output.statistics[chain, -1, STEP_SIZE]),
+            )
+            for chain, start in enumerate(starts)
+        ]
+        return Run(params_from(self.model, output.draws), output.statistics, ends, tuning)

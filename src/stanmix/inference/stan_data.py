@@ -1,58 +1,115 @@
-"""The data block of a Stan program."""
+"""The data block of a Stan program: the model with its rows, and the optional tuning."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from stanmix.data.compression import reduced
 from stanmix.data.points import Points
-from stanmix.inference import likelihood
-from stanmix.inference.modes import Frame
-from stanmix.model.families.base import StanNodes
-from stanmix.model.parameters import Params
+from stanmix.inference.modes import Frame, find_modes
+from stanmix.model.families.base import StanRows
+from stanmix.model.priors import Prior
+from stanmix.model.specification import Model
+
+# In the order of positive_prior_lpdf's kinds.
+_KINDS = ("uniform", "norm", "lognorm", "gamma", "invgamma", "loguniform", "beta")
+# Stan's normal needs a finite scale. Within any bounds, this one is flat.
+_FLAT = 1e150
 
 
-def stan_data(frame: Frame, nodes: Points, typical: Params) -> dict[str, Any]:
-    """`typical` is a point of the posterior, at which each node's density is scaled to about 1."""
-    coordinates, gaussian = frame.coordinates, frame.gaussian
-    model = coordinates.model
-    nodes = nodes[np.argsort(nodes.inexact, kind="stable")]
-    control = -1 - nodes.source
-    allowed = (control < 0)[:, None] | (control[:, None] == np.arange(model.size))
-    densities = likelihood.log_components(model.family, typical, nodes)[0].T
-    best = np.where(allowed, densities, -np.inf).max(axis=1, keepdims=True)
+def standalone_data(model: Model, table: Points, is_prior: bool) -> dict[str, Any]:
+    """For a run outside stanmix: the exact rows, tuned to the best mode."""
+    space = model.space
+    units = (0, 1) if space.circular else (space.centre, space.scale)
+    if is_prior:
+        return model_data(model, replace(table, count=np.zeros(len(table))), *units)
+    # The tuning is of unconstrained values, which are the same in any units.
+    frame = find_modes(model, table, reduced(table))[0].frame
+    return model_data(model, table, *units) | tuning_data(frame)
+
+
+def model_data(model: Model, points: Points, centre: float = 0, scale: float = 1) -> dict[str, Any]:
+    """On the line, `centre` and `scale` take the internal values back to the user's units."""
+    sources = max(len(model.groups), 1)
+    means = [prior.rescaled(centre / scale, scale) for prior in model.means]
+    spreads = [prior.rescaled(0, scale) for prior in model.spreads]
+    if model.equal_spread:
+        spreads = spreads[max(model.k - 1, 0) :]
     grid, chances = np.reshape(model.grid, (-1, 2)).T
-    return {
+    low, high = (centre + scale * end for end in points.intervals)
+    rows = StanRows(
+        y=centre + scale * points.x,
+        count=points.count,
+        source=np.where(points.source < 0, sources - points.source, points.source + 1),
+        inexact=points.inexact,
+        low=low,
+        high=high,
+    )
+    data = {
         "K": model.size,
         "G": len(model.groups),
-        "N": len(nodes),
-        "y": nodes.x,
-        "count": nodes.count,
-        "group": np.maximum(nodes.source, 0) + 1,
-        "log_factor": np.where(allowed, -best, -np.inf),
-        "controls": np.bincount(control[control >= 0], nodes.count[control >= 0], model.size),
-        "mu_prior": coordinates.mean_rows,
-        "spread_prior": coordinates.spread_rows,
-        "p_prior": np.array([model.lowest, model.alpha]),
-        "sd_groups_prior": coordinates.sd_groups_row[0],
-        "conditional": int(model.conditional),
-        "placement": coordinates.placement + 1,
-        "V": len(grid),
-        "grid": grid,
-        "grid_log_prior": np.log(chances),
-        "S": len(gaussian.centre),
+        **model.family.stan_data(rows, tuple(spreads)),
+        "mu_lower": [prior.lower for prior in means],
+        "mu_upper": [prior.upper for prior in means],
+        "mu_location": [prior.loc for prior in means],
+        "L": len(spreads),
+        # A grid takes the place of the spread, which is then fixed and unused.
+        **_positive(model.family.stan_spread_name, [Prior.fixed_at(1)] if model.grid else spreads),
+        "p_lower": model.lowest,
+        "p_concentration": model.alpha,
+        **_positive("sd_groups", [model.sd_groups] if model.groups else []),
+        "tuned": 0,
+    }
+    if model.family.sums_grid:
+        data |= {"V": len(grid), "grid": grid, "grid_prior": chances}
+    if model.space.circular:
+        return data | {"mu_concentration": [prior.precision for prior in means]}
+    scales = [prior.scale if prior.precision else _FLAT for prior in means]
+    return data | {"mu_scale": scales, "conditional": int(model.conditional)}
+
+
+def _positive(name: str, priors: Sequence[Prior]) -> dict[str, Any]:
+    location, scale, shape = np.reshape([_arguments(prior) for prior in priors], (-1, 3)).T
+    return {
+        f"{name}_lower": [prior.lower for prior in priors],
+        f"{name}_upper": [prior.upper for prior in priors],
+        f"{name}_kind": [_KINDS.index(prior.kind) for prior in priors],
+        f"{name}_location": location,
+        f"{name}_scale": scale,
+        f"{name}_shape": shape,
+    }
+
+
+def _arguments(prior: Prior) -> tuple[float, float, float]:
+    """Stan's location, scale and shape, from SciPy's."""
+    match prior.kind, prior.shapes:
+        case "lognorm", (sigma,):
+            return np.log(prior.scale), sigma, 0
+        case "gamma" | "invgamma", (shape,):
+            return 0, prior.scale, shape
+        case "beta", (a, b):
+            return a / (a + b), 0, a + b
+        case "norm", _:
+            return prior.loc, prior.scale, 0
+    return 0, 0, 0
+
+
+def tuning_data(frame: Frame) -> dict[str, Any]:
+    """What stan/include/tuning_data.stan declares."""
+    coordinates, gaussian = frame.coordinates, frame.gaussian
+    free = len(gaussian.centre)
+    return {
+        "tuned": 1,
+        "free_count": [free],
         "origin": coordinates.tie @ gaussian.centre,
         "scale": coordinates.tie @ gaussian.scale,
-        "effect_shear": gaussian.shear.reshape(
-            gaussian.effect_centre.size, len(gaussian.centre), order="F"
-        ),
-        "effects": np.array(
-            [
-                gaussian.effect_centre,
-                gaussian.effect_scale,
-                coordinates.information,
-                coordinates.pull,
-            ]
-        ),
+        "placement": coordinates.placement[:, 0] + 1,
         "basis": coordinates.basis,
-        **model.family.stan_data(StanNodes(*nodes.intervals, model.spreads)),
+        "information": coordinates.information,
+        "pull": coordinates.pull,
+        "effect_origin": gaussian.effect_centre,
+        "effect_scale": gaussian.effect_scale,
+        "effect_shear": gaussian.shear.reshape(gaussian.effect_centre.size, free, order="F"),
     }

@@ -6,12 +6,13 @@ from typing import Self
 import numpy as np
 
 from stanmix.arrays import Floats, Mask, log_sum_exp, safe_log
+from stanmix.data.compression import reduced
 from stanmix.data.points import Points
 from stanmix.data.ties import Ties, unrolled
 from stanmix.inference import likelihood
+from stanmix.inference.coarseness import rounded_if_coarse
 from stanmix.inference.modes import find_modes
 from stanmix.inference.problem import Problem, posed_on
-from stanmix.inference.runner import reduced
 from stanmix.model.answers import local_maxima
 from stanmix.model.building import Request
 from stanmix.model.ensemble import Ensemble
@@ -33,8 +34,6 @@ _CHANCE = 1e-4
 _NEEDED = 12
 _NEEDED_BESIDE_ONE = 3  # where the rival is a class of one row in over 100
 _FEWEST_MEMBERS = 5
-# Stan holds densities, not their logs, so they overflow once a log moves by 700: here, at 7 sd.
-_WIDEST_SWING = 100
 
 
 def refuse_strays(problem: Problem) -> None:
@@ -57,35 +56,6 @@ def refuse_strays(problem: Problem) -> None:
             )
             remedy = problem.accepted.remedy(advice, "strays", "they are true readings")
             refuse_rows(problem.column, far, "y", "lies far from all the other values", remedy)
-
-
-def refuse_unreachable(problem: Problem) -> None:
-    """Refuse rows so many fixed widths from every mean that Stan can't compute their density."""
-    model, rows = problem.model, problem.observations.rows
-    fixed = np.array([not prior.free for prior in model.spreads], bool)
-    if not fixed.any() or model.uniform or model.family.heavy_tailed:
-        return
-    x = model.space.to_internal(rows.ties.values)
-    widths = model.family.width(np.array([prior.lower for prior in model.spreads])[fixed])
-    if np.ptp(x) < _WIDEST_SWING * widths.min():
-        return
-    mode = _Estimate.of(problem).mode.params
-    width = model.family.width(mode.spread.T)
-    distance = np.abs(model.space.difference(x, mode.mu.T)) / width
-    # A log-density moves by its distance in widths times the mean's standard error in widths.
-    error = np.maximum(mode.p.T * problem.observations.table.total, 1) ** -0.5
-    moves = np.array([prior.free for prior in model.means]) & fixed
-    swing = np.take_along_axis(distance * error * moves[:, None], distance.argmin(0)[None], 0)[0]
-    if (far := swing > _WIDEST_SWING).any():
-        name = model.family.spread_name
-        refuse_rows(
-            problem.column,
-            rows.usable & np.isin(rows.y, rows.ties.values[far]),
-            "y",
-            f"lies over {distance.min(axis=0)[far].min():,.0f} fixed widths from every mean",
-            f"Correct those values, check that `{name}` is in the units of y, or leave it out of "
-            "`fixed`.",
-        )
 
 
 def _far_rows(problem: Problem) -> list[tuple[Mask, float]]:
@@ -144,7 +114,8 @@ def _pooled(problem: Problem, request: Request, left_out: Mask | bool = False) -
         for settings in (request.priors, request.fixed)
     )
     request = replace(request, priors=priors, fixed=fixed)
-    return posed_on(problem, replace(rows, y=y, source=source, groups=()), request)
+    rows = replace(rows, y=y, source=source, groups=())
+    return rounded_if_coarse(posed_on(problem, rows, request))
 
 
 @dataclass(frozen=True)

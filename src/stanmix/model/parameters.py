@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from stanmix.arrays import Floats, Ints
+from stanmix.arrays import Floats, Ints, safe_log, softmax
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,12 @@ class Params:
         mu, spread, p = (np.take_along_axis(x, order, 1) for x in (self.mu, self.spread, self.p))
         weights = np.take_along_axis(self.weights, order[:, None, :], 2)
         return replace(self, mu=mu, spread=spread, p=p, weights=weights)
+
+
+def shifted_weights(p: Floats, sd_groups: Floats, effects: Floats) -> Floats:
+    """(B, G, K) weights of groups whose standard normal effects (B, G, K) move p (B, K)."""
+    shifts = effects * (sd_groups / np.sqrt(2))[:, None, None]
+    return softmax(safe_log(p)[:, None, :] + shifts, axis=2)
 
 
 def component_names(k: int, uniform: bool) -> list[int | str]:

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stanmix.arrays import Floats, Ints, safe_log, softmax
+from stanmix.arrays import Floats, Ints
 from stanmix.model.ensemble import Ensemble
 from stanmix.model.mixture import Mixture
+from stanmix.model.parameters import shifted_weights
 from stanmix.parsing import arguments
 from stanmix.parsing.columns import as_series
 from stanmix.parsing.labels import Label, as_label, find_labels, label_column, label_text
@@ -70,8 +71,7 @@ def sample_table(
 
 def group_weights(p: Floats, sd_groups: Floats, groups: int, rng: np.random.Generator) -> Floats:
     """(B, G, K) weights around p (B, K). The difference of two effects has sd `sd_groups`."""
-    effects = rng.normal(size=(len(p), groups, p.shape[1])) * sd_groups[:, None, None] / np.sqrt(2)
-    return softmax(safe_log(p)[:, None, :] + effects, axis=2)
+    return shifted_weights(p, sd_groups, rng.normal(size=(len(p), groups, p.shape[1])))
 
 
 def read_group_labels(groups: Any) -> tuple[Label, ...]:

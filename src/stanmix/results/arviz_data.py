@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from stanmix.backend.sampler import STATISTICS
+from stanmix.backend.output import STATISTICS
 from stanmix.data.observations import Observations
 from stanmix.inference import likelihood
 from stanmix.inference.posterior import Posterior

@@ -10,10 +10,13 @@ import numpy as np
 import pandas as pd
 
 from stanmix.arrays import Floats, Ints, evenly
+from stanmix.backend.programs import program_text
+from stanmix.backend.sampler import plain
 from stanmix.data.observations import Observations
 from stanmix.data.rows import Rows, read_rows
 from stanmix.inference import convergence
 from stanmix.inference.posterior import Posterior, independent
+from stanmix.inference.stan_data import standalone_data
 from stanmix.model import answers
 from stanmix.model.ensemble import Ensemble
 from stanmix.model.mixture import Mixture
@@ -78,7 +81,9 @@ class Fit:
         )
 
     def __repr__(self) -> str:
-        return report(self)
+        chains, draws, _ = self.posterior.statistics.shape
+        parts = self.model, self.observations, self.summary(), self.diagnostics
+        return report(*parts, chains=chains, draws=draws, is_prior=self.is_prior)
 
     def summary(self, prob: float = 0.95) -> pd.DataFrame:
         """A row per parameter, with its central `prob` interval and its convergence."""
@@ -193,6 +198,18 @@ class Fit:
     def to_arviz(self, log_likelihood: bool = False) -> "xarray.DataTree":
         """An ArviZ DataTree. `log_likelihood` adds that group, with its rows-by-draws array."""
         return arviz_tree(self.model, self.observations, self.posterior, log_likelihood)
+
+    def stan_code(self) -> str:
+        """The Stan program, with its includes expanded."""
+        return program_text(self.model.family.program)
+
+    def stan_data(self) -> dict[str, Any]:
+        """Data with which `stan_code` gives this posterior in any Stan interface.
+
+        They hold every distinct value: in the units of y on the line, as ln y for a lognormal, and
+        in radians on a circle.
+        """
+        return plain(standalone_data(self.model, self.observations.table, self.is_prior))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one netCDF file, which `load` and ArviZ can open. It includes the data."""

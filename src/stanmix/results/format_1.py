@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from stanmix.arrays import Floats
-from stanmix.backend.sampler import STATISTICS
+from stanmix.backend.output import STATISTICS
 from stanmix.data.observations import Observations
 from stanmix.data.rounding import Rounding
 from stanmix.data.rows import Rows

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from stanmix.data.compression import reduced
 from stanmix.inference import likelihood, relabelling
 from stanmix.inference.modes import find_modes
 from stanmix.inference.problem import Problem
-from stanmix.inference.runner import reduced
 from stanmix.model.mixture import Mixture
 from stanmix.model.spaces import wrap
 from stanmix.results.cautions import beyond_limits, no_direction

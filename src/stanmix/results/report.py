@@ -1,7 +1,6 @@
 """The text of a printed fit."""
 
 import textwrap
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -11,16 +10,22 @@ from stanmix.model.parameters import component_names
 from stanmix.model.priors import Prior
 from stanmix.model.spaces import TURN, Circle, Line, clock_text
 from stanmix.model.specification import Model
-
-if TYPE_CHECKING:
-    from stanmix.results.fit import Fit
+from stanmix.results.diagnostics import Diagnostics
 
 _MOST_ROWS = 60
 
 
-def report(fit: "Fit") -> str:
-    model, diagnostics = fit.model, fit.diagnostics
-    lines = [_headline(fit), *_data_notes(fit.observations)]
+def report(
+    model: Model,
+    observations: Observations,
+    summary: pd.DataFrame,
+    diagnostics: Diagnostics,
+    *,
+    chains: int,
+    draws: int,
+    is_prior: bool,
+) -> str:
+    lines = [_headline(model, observations, is_prior), *_data_notes(observations)]
     if model.groups:
         lines.append(
             f"{len(model.groups)} groups, which change the weights only. "
@@ -28,8 +33,8 @@ def report(fit: "Fit") -> str:
         )
         lines.append("prevalence() gives the overall share.")
     lines += ["", "Priors", *(f"  {line}" for line in _priors(model)), ""]
-    lines += [_table(fit.summary(), model), ""] if len(fit.draws.columns) else []
-    sampling = f"{fit.chains} chains of {len(fit.draws) // fit.chains:,} draws"
+    lines += [_table(summary, model), ""] if len(summary) else []
+    sampling = f"{chains} chains of {draws:,} draws"
     if diagnostics.nodes:
         sampling += (
             f", {diagnostics.divergences} divergent. Sampled on {diagnostics.nodes:,} weighted "
@@ -44,8 +49,8 @@ def report(fit: "Fit") -> str:
     return "\n".join(lines)
 
 
-def _headline(fit: "Fit") -> str:
-    model, space = fit.model, fit.model.space
+def _headline(model: Model, observations: Observations, is_prior: bool) -> str:
+    space = model.space
     parts = [f"{model.k} {model.family.name} component{'s' * (model.k > 1)}"] * bool(model.k)
     parts += ["a uniform component"] * model.uniform
     units = ""
@@ -53,8 +58,8 @@ def _headline(fit: "Fit") -> str:
         units = f" (period {space.period:g})" if space.name == "custom" else f" ({space.name})"
     elif space.log:
         units = " (mu and sd are of ln y)"
-    what = "Prior" if fit.is_prior else "Fit"
-    return f"{what} of {' and '.join(parts)}{units}, n = {fit.observations.table.total:,.0f}"
+    what = "Prior" if is_prior else "Fit"
+    return f"{what} of {' and '.join(parts)}{units}, n = {observations.table.total:,.0f}"
 
 
 def _data_notes(observations: Observations) -> list[str]:

@@ -6,17 +6,29 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from stanmix.arrays import Floats
+from stanmix.arrays import Floats, Ints, Mask
 from stanmix.model.priors import Prior
 
 
 @dataclass(frozen=True)
-class StanNodes:
-    """What a family's program may need beyond the data that all programs share."""
+class StanRows:
+    """N weighted rows, with their sources as the Stan programs number them."""
 
-    low: Floats  # of the nodes that are intervals
+    y: Floats
+    count: Floats
+    source: Ints
+    inexact: Mask  # whether each is known only to lie in an interval
+    low: Floats  # of the inexact ones
     high: Floats
-    spreads: tuple[Prior, ...]
+
+    @property
+    def step(self) -> float:
+        """Of rows that are all rounded alike, or all exact."""
+        return float(np.max(self.high - self.low, initial=0))
+
+    def columns(self, chosen: Mask | slice = slice(None)) -> dict[str, Any]:
+        y, count, source = self.y[chosen], self.count[chosen], self.source[chosen]
+        return {"N": len(y), "y": y, "count": count, "source": source}
 
 
 @dataclass(frozen=True)
@@ -27,6 +39,7 @@ class Family(ABC):
     log: bool = False  # whether it describes ln y
     program: ClassVar[str]
     spread_name: ClassVar[str]
+    stan_spread_name: ClassVar[str]
     circular: ClassVar[bool]
     spread_range: ClassVar[tuple[float, float]]
     # The narrowest width, and the widest, at which the arithmetic stays accurate.
@@ -75,4 +88,5 @@ class Family(ABC):
     def default_spread_prior(self, k: int) -> Prior: ...
 
     @abstractmethod
-    def stan_data(self, nodes: StanNodes) -> dict[str, Any]: ...
+    def stan_data(self, rows: StanRows, spreads: tuple[Prior, ...]) -> dict[str, Any]:
+        """The rows, as this family's program declares them."""

@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 
 from stanmix.arrays import Floats, safe_log
-from stanmix.model.families.base import Family, StanNodes
+from stanmix.model.families.base import Family, StanRows
 from stanmix.model.priors import Prior
 
 
 class Normal(Family):
     program = "normal"
     spread_name = "sd"
+    stan_spread_name = "sigma"
     circular = False
     spread_range = (1e-300, np.inf)
     width_range = (1e-10, 1e4)
@@ -48,7 +49,11 @@ class Normal(Family):
     def default_spread_prior(self, k: int) -> Prior:
         return Prior("lognorm", 0, np.inf, (1.5,), scale=1 / k)
 
-    def stan_data(self, nodes: StanNodes) -> dict[str, Any]:
-        # An open end is closed beyond the reach of any prior, since infinity spoils the gradient.
-        low, high = np.clip([nodes.low, nodes.high], -1e12, 1e12)
-        return {"M": len(low), "low": low, "high": high}
+    def stan_data(self, rows: StanRows, spreads: tuple[Prior, ...]) -> dict[str, Any]:
+        return rows.columns(~rows.inexact) | {
+            "M": len(rows.low),
+            "low": rows.low,
+            "high": rows.high,
+            "interval_count": rows.count[rows.inexact],
+            "interval_source": rows.source[rows.inexact],
+        }

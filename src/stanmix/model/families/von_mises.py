@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from stanmix.arrays import Floats, safe_log
-from stanmix.model.families.base import Family, StanNodes
+from stanmix.model.families.base import Family, StanRows
 from stanmix.model.priors import Prior
 from stanmix.model.spaces import TURN, half_angle_sine, wrap
 
@@ -48,7 +48,7 @@ def _log_slope_mass(start: Floats, end: Floats, kappa: Floats) -> Floats:
 
 class VonMises(Family):
     program = "von_mises"
-    spread_name = "kappa"
+    spread_name = stan_spread_name = "kappa"
     circular = True
     spread_range = (0, 1e9)
     width_range = (1e9**-0.5, np.inf)
@@ -97,10 +97,11 @@ class VonMises(Family):
     def default_spread_prior(self, k: int) -> Prior:
         return Prior("lognorm", 0, np.inf, (3.0 if k == 1 else 2.0,), scale=4.0)
 
-    def stan_data(self, nodes: StanNodes) -> dict[str, Any]:
-        step = float(np.max(nodes.high - nodes.low, initial=0))
+    def stan_data(self, rows: StanRows, spreads: tuple[Prior, ...]) -> dict[str, Any]:
+        if not rows.step:
+            return rows.columns() | {"Q": 0}
         # Points closer than the narrowest sd that the priors allow.
-        widths = step * np.sqrt(max(prior.upper for prior in nodes.spreads))
-        order = int(min(4 + 1.4 * widths, 400)) if step else 1
-        offsets, weights = _gauss_legendre(order)
-        return {"Q": order, "rule_offset": (offsets - 0.5) * step, "rule_weight": weights}
+        widths = rows.step * np.sqrt(max(prior.upper for prior in spreads))
+        offsets, weights = _gauss_legendre(int(min(4 + 1.4 * widths, 400)))
+        rule = {"rule_offset": (offsets - 0.5) * rows.step, "rule_weight": weights}
+        return rows.columns() | {"Q": len(weights)} | rule

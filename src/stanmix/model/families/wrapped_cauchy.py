@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 
 from stanmix.arrays import Floats, safe_log
-from stanmix.model.families.base import Family, StanNodes
+from stanmix.model.families.base import Family, StanRows
 from stanmix.model.priors import Prior
 from stanmix.model.spaces import TURN, half_angle_sine, wrap
 
 
 class WrappedCauchy(Family):
     program = "wrapped_cauchy"
-    spread_name = "rho"
+    spread_name = stan_spread_name = "rho"
     circular = True
     spread_range = (0, 1 - 1e-9)
     width_range = (1e-8, np.inf)
@@ -60,5 +60,5 @@ class WrappedCauchy(Family):
     def default_spread_prior(self, k: int) -> Prior:
         return Prior("uniform", 0, 1) if k == 1 else Prior("beta", 0, 1, (2.0, 2.0))
 
-    def stan_data(self, nodes: StanNodes) -> dict[str, Any]:
-        return {"half_width": float(np.max(nodes.high - nodes.low, initial=0)) / 2}
+    def stan_data(self, rows: StanRows, spreads: tuple[Prior, ...]) -> dict[str, Any]:
+        return rows.columns() | {"step": rows.step}

@@ -1,0 +1,140 @@
+"""The programs as a Stan user runs them: through CmdStanPy, with its default settings."""
+
+import json
+
+import cmdstanpy
+import numpy as np
+import pandas as pd
+import pytest
+from pytest import approx
+from scipy import special, stats
+from support import CASES, ROOT, SIGMAS, assert_same_posterior, case_quantiles, mcse, reseeded
+
+import stanmix as sm
+from stanmix.backend.programs import compile_program, executable
+from stanmix.model.families import FAMILIES
+
+SEED = int(np.random.default_rng(reseeded(1)).integers(2**31))
+
+
+def run(program, data, folder):
+    model = cmdstanpy.CmdStanModel(exe_file=program)
+    return model.sample(data, seed=SEED, output_dir=folder, show_progress=False, sig_figs=12)
+
+
+def under_our_names(stan_fit, fit):
+    """The columns of `fit.draws`, from Stan's named variables."""
+    family, variables = fit.model.family, stan_fit.stan_variables()
+    columns = {}
+    for j in range(fit.model.size):
+        columns[f"mu_{j}"] = variables["mu"][:, j]
+        columns[f"{family.spread_name}_{j}"] = variables[family.stan_spread_name][:, j]
+        columns[f"p_{j}"] = variables["p"][:, j]
+    columns["mu"] = columns["mu_0"]
+    columns[family.spread_name] = columns[f"{family.spread_name}_0"]
+    if fit.model.grid:
+        columns["kappa"] = variables["kappa_on_grid"][:, 0]
+    if fit.model.groups:
+        columns["sd_groups"] = variables["sd_groups"][:, 0]
+        shifts = variables["sd_groups"][..., None] / np.sqrt(2) * variables["group_effects"]
+        weights = special.softmax(np.log(variables["p"])[:, None] + shifts, axis=2)
+        for g, j in np.ndindex(weights.shape[1:]):
+            columns[f"p_{j}_for_{fit.model.groups[g]}"] = weights[:, g, j]
+    return pd.DataFrame(columns, index=fit.draws.index)[list(fit.draws)]
+
+
+@pytest.mark.parametrize("name", ["normal", "von_mises", "wrapped_cauchy"])
+def test_a_short_file_gives_the_posterior_of_importance_sampling(name, tmp_path):
+    path = ROOT / "stan" / "examples" / f"{name}.json"
+    data, spread = json.loads(path.read_text()), FAMILIES[name].stan_spread_name
+    stan_fit = run(executable(name), path, tmp_path)
+    names = [f"{variable}[{j}]" for variable in ("mu", spread) for j in (1, 2)] + ["p[1]"]
+    summary = sm.summarise(stan_fit).loc[names]
+
+    proposal = stats.multivariate_t(summary["mean"], np.diag(2 * summary["sd"] ** 2), df=4)
+    points = proposal.rvs(400_000, random_state=np.random.default_rng(reseeded(2)))
+    lower, upper = (
+        [*data[f"mu_{end}"], *data[f"{spread}_{end}"], bound]
+        for end, bound in (("lower", 0), ("upper", 1))
+    )
+    points = points[((points > lower) & (points < upper)).all(axis=1) & (points.T[0] < points.T[1])]
+    mu, scale, p = points[:, :2], points[:, 2:4], points[:, 4:]
+    distance = np.array(data["y"])[:, None, None] - mu
+    if name == "normal":
+        each = stats.norm.pdf(distance, scale=scale)
+        prior = stats.norm([0, 4], 2).logpdf(mu) + stats.lognorm(1).logpdf(scale)
+    elif name == "von_mises":
+        each, prior = stats.vonmises.pdf(distance, scale), stats.lognorm(2, 0, np.e).logpdf(scale)
+    else:
+        each, prior = stats.wrapcauchy.pdf(distance % (2 * np.pi), scale), 0 * scale
+    likelihood = data["count"] @ np.log((each * np.hstack([p, 1 - p])).sum(axis=2) + 1e-300)
+    weights = special.softmax(likelihood + prior.sum(axis=1) - proposal.logpdf(points))
+    mean = weights @ points
+    error = np.hypot(np.sqrt(weights**2 @ (points - mean) ** 2), mcse(summary))
+    assert (np.abs(summary["mean"] - mean) < SIGMAS * error).all()
+
+
+def options_for(family):
+    """Untuned, Stan would miss the far tail of sd_groups. Nor does it wrap or relabel angles."""
+    arcs = {"mu_0": (-0.5, 2), "mu_1": (2, 5)} if FAMILIES[family].circular else {}
+    return {"k": 2, "groups": np.arange(60) % 3, "priors": {"sd_groups": (0, 1)} | arcs}
+
+
+@pytest.mark.parametrize("family", CASES)
+@pytest.mark.parametrize("tuned", [0, 1])
+def test_stan_code_and_stan_data_reproduce_a_fit(family, tuned, tmp_path):
+    y = case_quantiles(family, 30)
+    y = 50 + 7 * y if family == "normal" else y
+    sm.estimate(y, family, seed=1, **options_for(family)).save(tmp_path / "fit.nc")
+    fit, source = sm.load(tmp_path / "fit.nc"), tmp_path / f"{FAMILIES[family].program}.stan"
+    source.write_text(fit.stan_code())
+    assert "#include" not in fit.stan_code()
+    data = json.loads(json.dumps(fit.stan_data()))
+    if not tuned:
+        declared = (ROOT / "stan" / "include" / "tuning_data.stan").read_text()
+        data = {key: data[key] for key in data if f" {key};" not in declared} | {"tuned": 0}
+    draws = under_our_names(run(compile_program(source), data, tmp_path), fit)
+    for name in ("mu_0", "mu_1") if FAMILIES[family].circular else ():
+        draws[name] += (
+            2 * np.pi * np.rint((fit.draws[name].mean() - draws[name].mean()) / 2 / np.pi)
+        )
+    assert_same_posterior(draws, fit.draws)
+
+
+@pytest.mark.parametrize(
+    ("family", "options"),
+    [
+        ("lognormal", {"k": 2, "limits": (0.7, 30), "resolution": 0.1, "equal_spread": True}),
+        ("normal", {"k": 2, "known": [0] * 5 + [None] * 55, "fixed": {"sd_1": 1.5, "p": 0.4}}),
+        (
+            "von_mises",
+            {
+                "priors": {
+                    "kappa": stats.rv_discrete(values=(np.arange(30) / 10, [1 / 30] * 30)),
+                    "mu": (0, 3),
+                }
+            },
+        ),
+    ],
+)
+def test_every_kind_of_row_and_prior_is_in_stan_data(family, options, tmp_path):
+    fit = sm.estimate(case_quantiles(family, 30), family, seed=1, **options)
+    stan_fit = run(executable(FAMILIES[family].program), fit.stan_data(), tmp_path)
+    assert_same_posterior(under_our_names(stan_fit, fit), fit.draws)
+
+
+def test_the_data_of_a_prior_give_the_prior(tmp_path):
+    priors = {"mu": (-3, 9), "sd": (0.5, 2), "p": stats.beta(2, 5)}
+    prior = sm.estimate(
+        case_quantiles("normal", 30), "normal", k=2, priors=priors, seed=1
+    ).sample_prior()
+    stan_fit = run(executable("normal"), prior.stan_data(), tmp_path)
+    assert_same_posterior(under_our_names(stan_fit, prior), prior.draws)
+
+
+def test_a_cmdstanpy_fit_can_be_summarised_and_plotted(tmp_path):
+    fit = run(executable("normal"), ROOT / "stan" / "examples" / "normal.json", tmp_path)
+    means = sm.posterior_means(fit)
+    assert list(means[["mu[1]", "mu[2]"]]) == approx(fit.stan_variable("mu").mean(axis=0))
+    for plot in (sm.plot_posterior, sm.plot_trace):
+        assert len(plot(fit, params_desired=["mu[1]", "p[2]"]).draw().axes) == 2
