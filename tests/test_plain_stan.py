@@ -1,4 +1,4 @@
-"""The programs as a Stan user runs them: through CmdStanPy, with its default settings."""
+"""The programs as a Stan user runs them: through CmdStanPy, with its default sampler."""
 
 import json
 
@@ -19,7 +19,7 @@ SEED = int(np.random.default_rng(reseeded(1)).integers(2**31))
 
 def run(program, data, folder):
     model = cmdstanpy.CmdStanModel(exe_file=program)
-    return model.sample(data, seed=SEED, output_dir=folder, show_progress=False, sig_figs=12)
+    return model.sample(data, seed=SEED, output_dir=folder, show_progress=False, sig_figs=17)
 
 
 def under_our_names(stan_fit, fit):
@@ -81,7 +81,7 @@ def options_for(family):
 
 
 @pytest.mark.parametrize("family", CASES)
-@pytest.mark.parametrize("tuned", [0, 1])
+@pytest.mark.parametrize("tuned", [False, True])
 def test_stan_code_and_stan_data_reproduce_a_fit(family, tuned, tmp_path):
     y = case_quantiles(family, 30)
     y = 50 + 7 * y if family == "normal" else y
@@ -89,10 +89,8 @@ def test_stan_code_and_stan_data_reproduce_a_fit(family, tuned, tmp_path):
     fit, source = sm.load(tmp_path / "fit.nc"), tmp_path / f"{FAMILIES[family].program}.stan"
     source.write_text(fit.stan_code())
     assert "#include" not in fit.stan_code()
-    data = json.loads(json.dumps(fit.stan_data()))
-    if not tuned:
-        declared = (ROOT / "stan" / "include" / "tuning_data.stan").read_text()
-        data = {key: data[key] for key in data if f" {key};" not in declared} | {"tuned": 0}
+    data = json.loads(json.dumps(fit.stan_data(tuned)))
+    assert data["tuned"] == tuned
     draws = under_our_names(run(compile_program(source), data, tmp_path), fit)
     for name in ("mu_0", "mu_1") if FAMILIES[family].circular else ():
         draws[name] += (
@@ -123,12 +121,16 @@ def test_every_kind_of_row_and_prior_is_in_stan_data(family, options, tmp_path):
     assert_same_posterior(under_our_names(stan_fit, fit), fit.draws)
 
 
-def test_the_data_of_a_prior_give_the_prior(tmp_path):
-    priors = {"mu": (-3, 9), "sd": (0.5, 2), "p": stats.beta(2, 5)}
-    prior = sm.estimate(
-        case_quantiles("normal", 30), "normal", k=2, priors=priors, seed=1
-    ).sample_prior()
-    stan_fit = run(executable("normal"), prior.stan_data(), tmp_path)
+@pytest.mark.parametrize(
+    ("family", "options"),
+    [
+        ("normal", {"k": 2, "priors": {"mu": (-3, 9), "sd": (0.5, 2), "p": stats.beta(2, 5)}}),
+        ("von_mises", {"priors": {"mu": stats.vonmises(4, loc=0.5), "kappa": (0, 9)}}),
+    ],
+)
+def test_the_data_of_a_prior_give_the_prior(family, options, tmp_path):
+    prior = sm.estimate(case_quantiles(family, 30), family, seed=1, **options).sample_prior()
+    stan_fit = run(executable(family), prior.stan_data(), tmp_path)
     assert_same_posterior(under_our_names(stan_fit, prior), prior.draws)
 
 

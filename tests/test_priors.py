@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from pytest import approx
 from scipy import special, stats
-from support import SIGMAS
+from support import SIGMAS, mcse, sd_error
 
 import stanmix as sm
 from stanmix.model import prior_input
@@ -197,3 +197,25 @@ def test_a_frozen_table_gives_the_exact_posterior():
 def test_an_endless_grid_is_refused():
     with pytest.raises(ValueError, match="2 to 10,000 values"):
         prior_input.grid_prior(stats.poisson(3), "kappa")
+
+
+@pytest.mark.parametrize(
+    ("name", "prior"),
+    [
+        ("mu_1", stats.norm(5, 1e-7)),
+        ("sd_1", stats.uniform(1, 1e-7)),
+        ("p_1", stats.uniform(0.4, 1e-8)),
+    ],
+)
+def test_a_prior_far_narrower_than_the_likelihood_is_the_posterior(name, prior):
+    y = np.append(LINE - 2, LINE + 4)
+    summary = sm.estimate(y, "normal", k=2, priors={name: prior}, seed=1).summary()
+    assert abs(summary["mean"][name] - prior.mean()) < SIGMAS * mcse(summary)[name]
+    assert abs(summary["sd"][name] - prior.std()) < SIGMAS * sd_error(summary)[name]
+
+
+def test_draws_from_a_grid_are_its_very_values():
+    grid = np.arange(1, 60) / 3
+    priors = {"kappa": stats.rv_discrete(values=(grid, np.ones(59) / 59))}
+    draws = sm.estimate(LINE / 3 + 2, "von_mises", priors=priors, seed=1).draws["kappa"]
+    assert draws.nunique() > 1 and draws.isin(grid).all()

@@ -18,6 +18,7 @@ from stanmix.inference.ladder import Findings, Step
 from stanmix.inference.modes import LEAST_MASS, Mode, find_modes, log_posterior, masses
 from stanmix.inference.repair import restarts
 from stanmix.inference.runner import Runner, SamplerOptions
+from stanmix.inference.stan_draws import digits_needed
 from stanmix.model.parameters import Params
 from stanmix.model.specification import Model
 
@@ -71,7 +72,9 @@ def sample_posterior(
         return independent(model, _with_grid(model, params, fine, rng), options.chains)
     modes = [mode for mode, mass in zip(modes, masses(modes), strict=True) if mass > LEAST_MASS]
     runner = Runner(model, table, fine, options, rng)
-    runner.fit_nodes(Params.join([mode.frame.scatter(16, 1.5, rng) for mode in modes]))
+    probes = [mode.frame.scatter(16, 1.5, rng) for mode in modes]
+    runner.digits = max(map(digits_needed, probes))
+    runner.fit_nodes(Params.join(probes))
     return _explore(runner, modes)
 
 

@@ -16,7 +16,7 @@ from stanmix.data.points import Points
 from stanmix.inference import likelihood
 from stanmix.inference.chains import Run, Start
 from stanmix.inference.stan_data import model_data, tuning_data
-from stanmix.inference.stan_draws import digits_needed, params_from, variables_of
+from stanmix.inference.stan_draws import params_from, variables_of
 from stanmix.model.parameters import Params
 from stanmix.model.specification import Model
 from stanmix.parsing import arguments
@@ -88,6 +88,7 @@ class Runner:
         self.nodes, self.error = table, 0.0
         self.probes: list[Params] = []
         self.failures = 0
+        self.digits = 17  # that Stan writes
 
     def fit_nodes(self, typical: Params, suspect: Params | None = None) -> None:
         """Choose nodes that are exact at these draws, and at all earlier ones."""
@@ -166,7 +167,7 @@ class Runner:
             chains,
             tuning,
             variables=variables_of(self.model),
-            digits=digits_needed(self.model, self.probes[0], self.table.total),
+            digits=self.digits,
             draws=draws,
             seed=int(self.rng.integers(2**31)),
             cores=self.options.cores,

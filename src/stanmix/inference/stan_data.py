@@ -11,6 +11,7 @@ from stanmix.data.points import Points
 from stanmix.inference.modes import Frame, find_modes
 from stanmix.model.families.base import StanRows
 from stanmix.model.priors import Prior
+from stanmix.model.spaces import TURN
 from stanmix.model.specification import Model
 
 # In the order of positive_prior_lpdf's kinds.
@@ -19,15 +20,25 @@ _KINDS = ("uniform", "norm", "lognorm", "gamma", "invgamma", "loguniform", "beta
 _FLAT = 1e150
 
 
-def standalone_data(model: Model, table: Points, is_prior: bool) -> dict[str, Any]:
-    """For a run outside stanmix: the exact rows, tuned to the best mode."""
+def standalone_data(model: Model, table: Points, is_prior: bool, tuned: bool) -> dict[str, Any]:
+    """For a run outside stanmix: the exact rows, and the tuning to the best mode."""
     space = model.space
     units = (0, 1) if space.circular else (space.centre, space.scale)
     if is_prior:
+        model = (
+            replace(model, means=tuple(map(_on_one_turn, model.means))) if space.circular else model
+        )
         return model_data(model, replace(table, count=np.zeros(len(table))), *units)
+    data = model_data(model, table, *units)
     # The tuning is of unconstrained values, which are the same in any units.
-    frame = find_modes(model, table, reduced(table))[0].frame
-    return model_data(model, table, *units) | tuning_data(frame)
+    return data | tuning_data(find_modes(model, table, reduced(table))[0].frame) if tuned else data
+
+
+def _on_one_turn(prior: Prior) -> Prior:
+    """Unbounded and without rows, an angle would drift for ever."""
+    if prior.upper - prior.lower < TURN - 1e-9:
+        return prior
+    return replace(prior, lower=prior.loc - TURN / 2, upper=prior.loc + TURN / 2 - 1e-8)
 
 
 def model_data(model: Model, points: Points, centre: float = 0, scale: float = 1) -> dict[str, Any]:

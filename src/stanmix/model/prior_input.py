@@ -39,7 +39,7 @@ def _from_scipy(given: Distribution, name: str, kinds: tuple[str, ...]) -> Prior
     if kind == "uniform":
         prior = Prior(kind, prior.lower, prior.upper)
     elif kind == "norm":
-        # No mass lies beyond 40 sd, and Stan's prior form needs finite bounds.
+        # No mass lies beyond 40 sd, and Stan's positive_prior needs finite bounds.
         prior = prior.within(loc - 40 * scale, loc + 40 * scale)
     elif (loc != 0 and kind != "vonmises") or (scale != 1 and kind in ("beta", "vonmises")):
         remedy = {"beta": "`loc` and `scale`", "vonmises": "`scale`"}.get(

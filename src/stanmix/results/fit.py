@@ -203,13 +203,14 @@ class Fit:
         """The Stan program, with its includes expanded."""
         return program_text(self.model.family.program)
 
-    def stan_data(self) -> dict[str, Any]:
-        """Data with which `stan_code` gives this posterior in any Stan interface.
+    def stan_data(self, tuned: bool = True) -> dict[str, Any]:
+        """Data with which `stan_code` gives this posterior in plain CmdStanPy.
 
         They hold every distinct value: in the units of y on the line, as ln y for a lognormal, and
-        in radians on a circle.
+        in radians on a circle. `tuned=False` leaves out what serves only speed.
         """
-        return plain(standalone_data(self.model, self.observations.table, self.is_prior))
+        table, tuned = self.observations.table, arguments.flag(tuned, "tuned")
+        return plain(standalone_data(self.model, table, self.is_prior, tuned))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one netCDF file, which `load` and ArviZ can open. It includes the data."""
