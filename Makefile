@@ -77,10 +77,12 @@ $(VENV)/.test $(VENV)/.lint $(VENV)/.vignettes: $(VENV)/.%: $(VENV)/.core
 	touch $@
 
 # The test tools have no lower bounds, so they go in afterwards, around the runtime versions.
+# pandas 2.2 can't read the time zones of the newest dateutil.
 $(LOWEST_VENV)/.lowest: pyproject.toml
 	test -x $(LOWEST_VENV)/bin/pip || $(PYTHON) -m venv $(LOWEST_VENV)
 	$(LOWEST_VENV)/bin/pip install --quiet uv
-	$(UV) compile --quiet --python $(LOWEST_VENV) --resolution lowest-direct --only-binary :all: pyproject.toml > $(LOWEST_VENV)/versions.txt
+	echo 'python-dateutil<3' > $(LOWEST_VENV)/era.txt
+	$(UV) compile --quiet --python $(LOWEST_VENV) --constraints $(LOWEST_VENV)/era.txt --resolution lowest-direct --only-binary :all: pyproject.toml > $(LOWEST_VENV)/versions.txt
 	$(UV) install --quiet --python $(LOWEST_VENV) --compile-bytecode --constraints $(LOWEST_VENV)/versions.txt --editable ".[test]"
 	$(LOWEST_VENV)/bin/python tools/check-lowest.py pyproject.toml
 	touch $@

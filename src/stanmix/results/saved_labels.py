@@ -26,7 +26,7 @@ def _in_zone(moments: Any, description: str) -> Any:
     """Moments in the time zone that a description names, such as a dtype or a tzinfo's text."""
     for path in re.findall(r"[A-Za-z][\w/+-]*", description):
         with suppress(KeyError, ValueError, OSError):
-            return moments.tz_convert(ZoneInfo(path.rpartition("zoneinfo/")[2]))
+            return moments.tz_convert(ZoneInfo(path.rpartition("zoneinfo/")[2]).key)
     return None
 
 
