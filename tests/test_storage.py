@@ -116,7 +116,7 @@ def test_format_1_opens_whole_and_without_cmdstan(tmp_path):
     with xarray.open_datatree(path) as tree:
         for name, values in fit.draws.items():
             assert tree.posterior[name.replace("/", "%2F")].to_numpy().ravel() == approx(values)
-    assert fit.membership().index.equals(survey().membership().index)
+    assert list(fit.membership().index) == list(survey().membership().index)
 
 
 def test_unusable_files_get_a_clear_error(clock_fit, tmp_path):

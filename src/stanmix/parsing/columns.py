@@ -79,7 +79,7 @@ def distinct_text(column: pd.Series) -> tuple[Ints, pd.Series]:
 
 def spread_back(values: Floats, codes: Ints, missing: float = np.nan) -> Floats:
     """One value per distinct text, repeated for its rows."""
-    rows: Floats = np.append(values, missing)[codes]
+    rows: Floats = np.append(values, values.dtype.type(missing))[codes]
     return rows
 
 

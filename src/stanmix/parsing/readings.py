@@ -142,7 +142,7 @@ def _read_text(column: pd.Series, name: str) -> Readings:
     sign = text.str[:1]
     side = sign.isin([">", "≥"]).to_numpy(np.int8) - sign.isin(["<", "≤"]).to_numpy(np.int8)
     kind: Kind = "degree" if text.str.endswith("°").any() else "number"
-    return Readings(spread_back(values, codes), spread_back(side, codes, 0).astype(np.int8), kind)
+    return Readings(spread_back(values, codes), spread_back(side, codes, 0), kind)
 
 
 def _diagnosis(text: pd.Series, unread: Mask, reader: _Reader) -> tuple[Mask, str, str]:
