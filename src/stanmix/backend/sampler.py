@@ -139,12 +139,8 @@ class _Run:
         progress: _Progress,
     ) -> None:
         self.executable, self.tuning, self.draws, self.seed = executable, tuning, draws, seed
-        self.variables, self.digits, self.folder, self.progress = (
-            variables,
-            digits,
-            folder,
-            progress,
-        )
+        self.variables, self.digits = variables, digits
+        self.folder, self.progress = folder, progress
         self.processes: list[subprocess.Popen[str]] = []
         self.stopped = False
         self.lock = threading.Lock()

@@ -145,7 +145,7 @@ class Runner:
         return errors
 
     def _sample(self, starts: Sequence[Start], tuning: sampler.Tuning, draws: int) -> Run:
-        # Stan writes each parameter once as sampled and once by name.
+        # Stan writes each parameter as sampled, and in up to two more columns by name.
         columns = len(STATISTICS) + 3 * (starts[0].z.size + starts[0].z_effects.size)
         size = draws if tuning.thin == 1 else max(_PIECE_CELLS // (columns * tuning.thin), 1)
         pieces = []

@@ -3,7 +3,7 @@
 import datetime
 import re
 import unicodedata
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
@@ -44,9 +44,14 @@ def label_text(label: Label) -> str:
     return str(label).strip()
 
 
-def label_title(label: Label) -> str:
-    """A label as it appears in plots."""
-    return ", ".join(map(label_title, label)) if isinstance(label, tuple) else label_text(label)
+def label_titles(labels: Sequence[Label]) -> list[str]:
+    """Labels as they appear in plots: tuples without brackets, unless two would then look alike."""
+
+    def title(label: Label) -> str:
+        return ", ".join(map(title, label)) if isinstance(label, tuple) else label_text(label)
+
+    titles = list(map(title, labels))
+    return titles if len(set(titles)) == len(titles) else list(map(label_text, labels))
 
 
 def one_or_many(values: Any, labels: tuple[Label, ...]) -> Any:

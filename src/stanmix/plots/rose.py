@@ -11,6 +11,7 @@ from stanmix.arrays import Floats
 from stanmix.data.points import Points
 from stanmix.model.spaces import TURN, Circle
 from stanmix.parsing import arguments
+from stanmix.parsing.labels import label_titles
 from stanmix.parsing.overrides import Accepted
 from stanmix.plots import style
 from stanmix.plots.angles import by_category, read_angles
@@ -55,7 +56,7 @@ def plot_rose(
     accepted = Accepted.read(accept)
     observations, dial = read_angles(data, units, counts, resolution, rounding, accepted)
     table, labels = by_category(observations, category, accepted)
-    names = [str(label) for label in labels] or ["Data"]
+    names = label_titles(labels) or ["Data"]
     edges = _sector_edges(dial, table, sectors)
     tallies = _tallies(table, len(names), edges)
     stacked, power = tallies.cumsum(axis=0), 0.5 if radius == "area" else 1.0

@@ -15,7 +15,7 @@ from stanmix.model.mixture import Mixture
 from stanmix.model.spaces import TURN, Circle
 from stanmix.parsing import arguments
 from stanmix.parsing.columns import as_series
-from stanmix.parsing.labels import find_labels, label_text, label_title, one_or_many
+from stanmix.parsing.labels import find_labels, label_titles, one_or_many
 from stanmix.parsing.overrides import NEW_ROWS
 from stanmix.plots.binning import with_lattice
 from stanmix.plots.style import in_order, panels
@@ -47,9 +47,7 @@ class Scene:
 
     def placed(self, table: pd.DataFrame) -> pd.DataFrame:
         """The table with its `panel` numbers spelled out as a `group` column."""
-        names = list(map(label_title, self.ensemble.groups))
-        if len(set(names)) < len(names):
-            names = list(map(label_text, self.ensemble.groups))
+        names = label_titles(self.ensemble.groups)
         return table.assign(group=in_order(table["panel"], names)) if names else table
 
     def facets(self, square: bool = False) -> list[Any]:
