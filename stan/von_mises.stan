@@ -2,11 +2,15 @@
  * A mixture of von Mises distributions. One with kappa fixed at 0 is uniform. The components have
  * no order, so chains may number them differently: relabel the draws afterwards.
  *
- *   the component of a row ~ categorical(the weights of its group), summed out
- *   y ~ von_mises(mu[component], kappa[component])
- *   the weights of group g = softmax(log(p) + sd_groups / sqrt(2) * group_effects[g])
+ *   the component of a row ~ categorical(the row's weights), summed out
+ *   y ~ von_mises(the row's mean, the row's kappa) of that component
  *
- * With two components, a group's logit(weight) is normal(logit(p), sd_groups).
+ *   a row's weights = softmax(log(p) + its effects)
+ *   a row's means = mu + its effects
+ *   log(a row's kappas) = log(kappa) + its effects
+ *
+ * Effects are linear in fixed coefficients beta and random ones u ~ normal(0, tau). They are 0 in
+ * the typical row, and in every row of a model without covariates or groups.
  * examples/von_mises.json is a short data file for this program.
  */
 functions {
@@ -17,15 +21,14 @@ functions {
 }
 data {
   int<lower=1> K; // components
-  int<lower=0> G; // groups; 0 for none
 
-  // A row's source is its group (1 if G is 0), or max(G, 1) + k for a control of component k.
   int<lower=1> N;
   vector[N] y; // radians
   vector<lower=0>[N] count; // how many times each was observed
-  array[N] int<lower=1, upper=max(G, 1) + K> source;
-  // If y was rounded, a quadrature rule over the interval round it. Q is 0 for exact values.
-  int<lower=0> Q;
+  // Which distinct row of each parameter it has. A control of component k has max(p_rows, 1) + k.
+  array[N] int<lower=1> mu_row, kappa_row, p_row;
+  // A quadrature rule over the interval that y was rounded from; the one point 0 if it is exact.
+  int<lower=1> Q;
   vector[Q] rule_offset, rule_weight;
 
   // Priors. Each is cut to its bounds, and equal bounds fix a value.
@@ -39,18 +42,19 @@ data {
   int<lower=0> V;
   vector<lower=0>[V] grid, grid_prior;
   vector<lower=0>[K] p_lower, p_concentration; // lower bounds that sum to 1 fix p
-  vector<lower=0>[min(G, 1)] sd_groups_lower, sd_groups_upper;
-  array[min(G, 1)] int<lower=0, upper=6> sd_groups_kind;
-  vector[min(G, 1)] sd_groups_location, sd_groups_scale, sd_groups_shape;
 
+  // How many distinct rows of covariates each parameter has; 0 if it depends on none.
+  int<lower=0> mu_rows, kappa_rows, p_rows;
+  #include include/regression_data.stan
   #include include/tuning_data.stan
 }
 transformed data {
-  matrix[K - 1, K] directions = contrast_directions(K, basis);
-  int S = size(free_places(mu_upper - mu_lower, kappa_upper - kappa_lower, p_lower,
-                           sd_groups_upper - sd_groups_lower));
-  array[S] int free = free_places(mu_upper - mu_lower, kappa_upper - kappa_lower, p_lower,
-                                  sd_groups_upper - sd_groups_lower);
+  int circular = 1;
+  vector[L] other_lower = kappa_lower;
+  vector[L] other_upper = kappa_upper;
+  array[K] int kappa_place = append_array(rep_array(1, K - L), linspaced_int_array(L, 1, L));
+  int effect_count = K * (mu_rows + kappa_rows);
+  #include include/sizes.stan
   vector[V] grid_log_peak;
   for (v in 1 : V) {
     grid_log_peak[v] = von_mises_log_peak(grid[v]);
@@ -58,25 +62,18 @@ transformed data {
 }
 parameters {
   vector[S] z;
-  matrix[G, K - 1] z_groups;
+  vector[in_levels] z_levels;
 }
 transformed parameters {
   vector[K] mu; // in any turn
   vector<lower=0>[K] kappa;
-  simplex[K] p; // the weights, or those of the median group
-  vector<lower=0>[min(G, 1)] sd_groups;
-  matrix[G, K] group_effects; // each row sums to 0
+  simplex[K] p;
+  vector[F] beta; // fixed coefficients
+  vector<lower=0>[T] tau; // the sd of each random term
+  vector[U] u; // random coefficients
   {
     #include include/coordinates.stan
-    for (k in 1 : K) {
-      mu[k] = angle_jacobian(raw[k], mu_lower[k], mu_upper[k]);
-    }
-    for (l in 1 : L) {
-      kappa[K - L + l] = between_jacobian(raw[2 * K - L + l], kappa_lower[l], kappa_upper[l]);
-    }
-    for (k in 1 : K - L) {
-      kappa[k] = kappa[K - L + 1];
-    }
+    kappa = other[kappa_place];
   }
 }
 model {
@@ -85,20 +82,27 @@ model {
   }
   tail(kappa, L) ~ positive_prior(kappa_kind, kappa_location, kappa_scale, kappa_shape);
   p ~ dirichlet(p_concentration);
-  if (G > 0) {
-    sd_groups ~ positive_prior(sd_groups_kind, sd_groups_location, sd_groups_scale,
-                               sd_groups_shape);
-    to_vector(group_effects) ~ std_normal();
+
+  #include include/regression.stan
+  matrix[max(mu_rows, 1), K] means;
+  matrix[max(kappa_rows, 1), K] kappas;
+  for (k in 1 : K) {
+    means[1, k] = mu[k];
+    kappas[1, k] = kappa[k];
+    for (r in 1 : mu_rows) {
+      means[r, k] = mu[k] + effects[(k - 1) * mu_rows + r];
+    }
+    for (r in 1 : kappa_rows) {
+      kappas[r, k] = kappa[k] * exp(effects[K * mu_rows + (k - 1) * kappa_rows + r]);
+    }
   }
 
-  #include include/weights.stan
   if (V > 0) {
     target += log_sum_exp(log(grid_prior) + von_mises_by_kappa(y, rule_offset, rule_weight, count,
                                                                mu[1], grid, grid_log_peak));
-  } else if (Q == 0) {
-    y ~ von_mises_mixture(count, weights[source], mu, kappa);
   } else {
-    y ~ rounded_von_mises_mixture(rule_offset, rule_weight, count, weights[source], mu, kappa);
+    y ~ von_mises_mixture(count, weights[p_row], means, mu_row, kappas, kappa_row, rule_offset,
+                          rule_weight);
   }
 }
 generated quantities {

@@ -2,11 +2,15 @@
  * A mixture of wrapped Cauchy distributions. One with rho fixed at 0 is uniform. The components
  * have no order, so chains may number them differently: relabel the draws afterwards.
  *
- *   the component of a row ~ categorical(the weights of its group), summed out
- *   y ~ wrapped_cauchy(mu[component], rho[component])
- *   the weights of group g = softmax(log(p) + sd_groups / sqrt(2) * group_effects[g])
+ *   the component of a row ~ categorical(the row's weights), summed out
+ *   y ~ wrapped_cauchy(the row's mean, the row's rho) of that component
  *
- * With two components, a group's logit(weight) is normal(logit(p), sd_groups).
+ *   a row's weights = softmax(log(p) + its effects)
+ *   a row's means = mu + its effects
+ *   logit(a row's rhos) = logit(rho) + its effects
+ *
+ * Effects are linear in fixed coefficients beta and random ones u ~ normal(0, tau). They are 0 in
+ * the typical row, and in every row of a model without covariates or groups.
  * examples/wrapped_cauchy.json is a short data file for this program.
  */
 functions {
@@ -17,13 +21,12 @@ functions {
 }
 data {
   int<lower=1> K; // components
-  int<lower=0> G; // groups; 0 for none
 
-  // A row's source is its group (1 if G is 0), or max(G, 1) + k for a control of component k.
   int<lower=1> N;
   vector[N] y; // radians
   vector<lower=0>[N] count; // how many times each was observed
-  array[N] int<lower=1, upper=max(G, 1) + K> source;
+  // Which distinct row of each parameter it has. A control of component k has max(p_rows, 1) + k.
+  array[N] int<lower=1> mu_row, rho_row, p_row;
   real<lower=0, upper=2 * pi()> step; // that y was rounded to; 0 if exact
 
   // Priors. Each is cut to its bounds, and equal bounds fix a value.
@@ -34,40 +37,34 @@ data {
   array[L] int<lower=0, upper=6> rho_kind; // see positive_prior_lpdf
   vector[L] rho_location, rho_scale, rho_shape;
   vector<lower=0>[K] p_lower, p_concentration; // lower bounds that sum to 1 fix p
-  vector<lower=0>[min(G, 1)] sd_groups_lower, sd_groups_upper;
-  array[min(G, 1)] int<lower=0, upper=6> sd_groups_kind;
-  vector[min(G, 1)] sd_groups_location, sd_groups_scale, sd_groups_shape;
 
+  // How many distinct rows of covariates each parameter has; 0 if it depends on none.
+  int<lower=0> mu_rows, rho_rows, p_rows;
+  #include include/regression_data.stan
   #include include/tuning_data.stan
 }
 transformed data {
-  matrix[K - 1, K] directions = contrast_directions(K, basis);
-  int S = size(free_places(mu_upper - mu_lower, rho_upper - rho_lower, p_lower,
-                           sd_groups_upper - sd_groups_lower));
-  array[S] int free = free_places(mu_upper - mu_lower, rho_upper - rho_lower, p_lower,
-                                  sd_groups_upper - sd_groups_lower);
+  int circular = 1;
+  vector[L] other_lower = rho_lower;
+  vector[L] other_upper = rho_upper;
+  array[K] int rho_place = append_array(rep_array(1, K - L), linspaced_int_array(L, 1, L));
+  int effect_count = K * (mu_rows + rho_rows);
+  #include include/sizes.stan
 }
 parameters {
   vector[S] z;
-  matrix[G, K - 1] z_groups;
+  vector[in_levels] z_levels;
 }
 transformed parameters {
   vector[K] mu; // in any turn
   vector<lower=0, upper=1>[K] rho;
-  simplex[K] p; // the weights, or those of the median group
-  vector<lower=0>[min(G, 1)] sd_groups;
-  matrix[G, K] group_effects; // each row sums to 0
+  simplex[K] p;
+  vector[F] beta; // fixed coefficients
+  vector<lower=0>[T] tau; // the sd of each random term
+  vector[U] u; // random coefficients
   {
     #include include/coordinates.stan
-    for (k in 1 : K) {
-      mu[k] = angle_jacobian(raw[k], mu_lower[k], mu_upper[k]);
-    }
-    for (l in 1 : L) {
-      rho[K - L + l] = between_jacobian(raw[2 * K - L + l], rho_lower[l], rho_upper[l]);
-    }
-    for (k in 1 : K - L) {
-      rho[k] = rho[K - L + 1];
-    }
+    rho = other[rho_place];
   }
 }
 model {
@@ -76,16 +73,25 @@ model {
   }
   tail(rho, L) ~ positive_prior(rho_kind, rho_location, rho_scale, rho_shape);
   p ~ dirichlet(p_concentration);
-  if (G > 0) {
-    sd_groups ~ positive_prior(sd_groups_kind, sd_groups_location, sd_groups_scale,
-                               sd_groups_shape);
-    to_vector(group_effects) ~ std_normal();
+
+  #include include/regression.stan
+  matrix[max(mu_rows, 1), K] means;
+  matrix[max(rho_rows, 1), K] rhos;
+  for (k in 1 : K) {
+    means[1, k] = mu[k];
+    rhos[1, k] = rho[k];
+    for (r in 1 : mu_rows) {
+      means[r, k] = mu[k] + effects[(k - 1) * mu_rows + r];
+    }
+    for (r in 1 : rho_rows) {
+      real moved = rho[k] * exp(effects[K * mu_rows + (k - 1) * rho_rows + r]);
+      rhos[r, k] = moved / (1 - rho[k] + moved);
+    }
   }
 
-  #include include/weights.stan
   if (step == 0) {
-    y ~ wrapped_cauchy_mixture(count, weights[source], mu, rho);
+    y ~ wrapped_cauchy_mixture(count, weights[p_row], means, mu_row, rhos, rho_row);
   } else {
-    y ~ rounded_wrapped_cauchy_mixture(step, count, weights[source], mu, rho);
+    y ~ rounded_wrapped_cauchy_mixture(step, count, weights[p_row], means, mu_row, rhos, rho_row);
   }
 }

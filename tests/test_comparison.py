@@ -24,7 +24,7 @@ def fit():
 def with_draws_of_sd(fit, sd):
     """In one chain, which ArviZ takes to be independent."""
     space, ones = fit.model.space, np.ones((len(sd), 1))
-    params = Params.ungrouped(space.to_internal(0 * ones), sd[:, None] / space.scale, ones)
+    params = Params.plain(space.to_internal(0 * ones), sd[:, None] / space.scale, ones)
     return replace(fit, posterior=independent(fit.model, params, 1))
 
 

@@ -14,7 +14,7 @@ from support import assert_same_posterior, default_quantiles, generator, mcse, q
 
 import stanmix as sm
 from stanmix.inference.problem import pose
-from stanmix.model.building import Request
+from stanmix.model.request import Request
 from validation.refusals import objection
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")

@@ -125,7 +125,7 @@ def test_gauss_nodes_keep_each_panels_first_seven_moments():
     x, count = np.sort(rng.gamma(2, size=103)), rng.integers(1, 5, 103).astype(float)
     zeros = np.zeros(103, int)
     nodes, panel = gauss_nodes(
-        Points(x, count, zeros, zeros, Line(), None), np.array([0, 3, 50]), 4
+        Points(x, count, zeros, zeros - 1, zeros, Line()), np.array([0, 3, 50]), 4
     )
     assert list(np.bincount(panel)) == [3, 4, 4]
     for power in range(8):

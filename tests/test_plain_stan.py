@@ -35,8 +35,8 @@ def under_our_names(stan_fit, fit):
     if fit.model.grid:
         columns["kappa"] = variables["kappa_on_grid"][:, 0]
     if fit.model.groups:
-        columns["sd_groups"] = variables["sd_groups"][:, 0]
-        shifts = variables["sd_groups"][..., None] / np.sqrt(2) * variables["group_effects"]
+        columns["sd_groups"] = variables["tau"][:, 0]
+        shifts = variables["u"][..., None] * [-0.5, 0.5]
         weights = special.softmax(np.log(variables["p"])[:, None] + shifts, axis=2)
         for g, j in np.ndindex(weights.shape[1:]):
             columns[f"p_{j}_for_{fit.model.groups[g]}"] = weights[:, g, j]
@@ -132,6 +132,27 @@ def test_the_data_of_a_prior_give_the_prior(family, options, tmp_path):
     prior = sm.estimate(case_quantiles(family, 30), family, seed=1, **options).sample_prior()
     stan_fit = run(executable(family), prior.stan_data(), tmp_path)
     assert_same_posterior(under_our_names(stan_fit, prior), prior.draws)
+
+
+@pytest.mark.parametrize("tuned", [False, True])
+def test_stan_data_reproduce_a_regression_in_the_units_of_y(tuned, tmp_path):
+    table = pd.DataFrame({"x": np.arange(60) % 7, "g": np.arange(60) % 4})
+    y = 50 + 7 * (
+        case_quantiles("normal", 30) + np.repeat([0, 6], 30) + 0.1 * table.x + 0.2 * table.g
+    )
+    formula, priors = ["shift ~ x + (1 | g)", "p ~ x"], {"sd_shift[g]": (0.5, 3)}
+    fit = sm.estimate(y, "normal", k=2, data=table, formula=formula, priors=priors, seed=1)
+    found = run(executable("normal"), fit.stan_data(tuned), tmp_path).stan_variables()
+    # A number's coefficient is per sd of it, and a mean's is in sds of y.
+    columns = {
+        "mu_1": found["mu"][:, 1],
+        "sd_0": found["sigma"][:, 0],
+        "shift[x]": found["beta"][:, 0] * np.std(y) / np.std(table.x),
+        "p_1[x]": found["beta"][:, 1] / np.std(table.x),
+        "sd_shift[g]": found["tau"][:, 0] * np.std(y),
+        "shift[g=3]": found["u"][:, 3] * np.std(y),
+    }
+    assert_same_posterior(pd.DataFrame(columns, fit.draws.index), fit.draws[list(columns)])
 
 
 def test_a_cmdstanpy_fit_can_be_summarised_and_plotted(tmp_path):

@@ -28,7 +28,7 @@ def read(name, value):
         return prior_input.mean_prior(value, name, Line())
     if name == "angle":
         return prior_input.mean_prior(value, "mu", Circle(24))
-    return prior_input.positive_prior(value, name, 1 if name == "rho" else np.inf)
+    return prior_input.positive_prior(value, name, 1 if name == "rho" else np.inf, name == "rho")
 
 
 # A parameter, a new-style distribution and the same one frozen.

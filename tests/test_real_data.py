@@ -5,6 +5,7 @@ import pytest
 from pytest import approx
 from support import (
     CIRCULAR,
+    SIGMAS,
     assert_covers,
     assert_density_matches,
     assert_maximum_matches,
@@ -105,3 +106,65 @@ def test_tiger_and_macaque_overlap(real):
     overlap = sm.summarise(sm.overlap(fits["tiger"], fits["macaque"])).iloc[0]
     assert 0.32 < overlap["mean"] < 0.53
     assert overlap["lower"] < 0.42 < overlap["upper"]
+
+
+def test_two_crossing_lines_are_those_of_mixtools(real, real_reference):
+    table, expected = real("co2_gnp"), real_reference["studies"]["co2_gnp"]
+    mle = sm.maximum_likelihood("CO2", "normal", k=2, data=table, formula="mu ~ GNP")
+    assert mle.log_likelihood == approx(expected["loglik"], abs=1e-5)
+    for j in range(2):
+        slope = mle.params[f"mu_{j}[GNP]"]
+        found = (
+            mle.params[f"mu_{j}"] - slope * table.GNP.mean(),
+            slope,
+            *mle.params[[f"sd_{j}", f"p_{j}"]],
+        )
+        assert found == approx(
+            [expected[key][j] for key in ("intercept", "slope", "sd", "p")], abs=1e-4
+        )
+
+
+def test_both_periwinkle_models(real, real_reference):
+    table, expected = real("periwinkles"), real_reference["studies"]["periwinkles"]
+    options = {"data": table, "units": "degrees", "resolution": 0}
+    for name, own in expected.items():
+        mle = sm.maximum_likelihood(
+            "direction_deg", "von_mises", formula=name.replace("_on_", " ~ "), **options
+        )
+        assert mle.log_likelihood + 31 * np.log(180 / np.pi) == approx(
+            own["loglik_per_radian"], abs=1e-5
+        )
+        found = mle.params
+        if name == "mu_on_distance":
+            keys = "mu_deg_at_mean_distance", "kappa", "slope_deg"
+        else:
+            keys = "mu_deg", "log_kappa_at_0", "slope"
+            found["kappa"] = (
+                np.log(found["kappa"]) - found["kappa[distance]"] * table.distance.mean()
+            )
+        assert list(found) == approx([own[key] for key in keys], abs=1e-4)
+
+
+def test_working_memory_by_set_size_and_person(real, real_reference):
+    study, terms = (
+        real_reference["studies"]["wm_oberauer_lin2017"],
+        "0 + C(set_size) + (0 + C(set_size) || id)",
+    )
+    options = {"uniform": True, "fixed": {"mu": 0}, "formula": [f"kappa ~ {terms}", f"p ~ {terms}"]}
+    fit = sm.estimate("error", "von_mises", data=real("wm_oberauer_lin2017"), seed=1, **options)
+    own, expected = fit.at(set_size=[2, 4, 6, 8]).parameters(), study["with_guessing"]
+    for name, draws in (("log_kappa", np.log(own["kappa"])), ("p_0", own["p_0"])):
+        assert ((draws.mean() - expected[name]["mean"]).abs() / expected[name]["sd"] < 0.3).all()
+    printed = study["printed_by_bmm"]
+    assert ((np.log(own["kappa"]).mean() - printed["log_kappa"]).abs() / printed["sd"] < 0.3).all()
+
+
+def test_parvovirus_by_age_follows_the_laboratorys_results(real):
+    table = real("sero_parvovirus_belgium")
+    fit = sm.estimate(
+        "antibody_u_ml", "lognormal", k=2, data=table, formula="p ~ s(age_years) + sex", seed=1
+    )
+    assert fit.diagnostics.reruns == 0
+    found = fit.prevalence(by="age_group_years").mean()
+    results = (table.cutoff_result == "positive").groupby(table.age_group_years)
+    assert ((found - results.mean()).abs() < SIGMAS * results.sem() + 0.01).all()

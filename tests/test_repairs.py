@@ -89,7 +89,7 @@ def test_chains_go_on_from_their_ends_and_keep_their_draws(draws, runs, monkeypa
     assert (second.tuning.thin, second.options["draws"]) == (2, draws // 2)
     assert second.options["seed"] != first.options["seed"]
     for number, chain in enumerate(second.chains):
-        for name in ("z", "z_groups"):
+        for name in ("z", "z_levels"):
             assert (chain.inits[name] == first.output.last[name][number]).all()
     old, new = (run.output.statistics[..., STEP_SIZE] for run in (first, second))
     assert (new == old[:, -1:]).all()

@@ -32,21 +32,44 @@ CASES = {
 }
 
 
+SPREADS = ("sigma", "kappa", "rho")
+
+
+def by_row(case, means, spreads):
+    """With that many distinct rows of the means and of the spreads."""
+    rows = {"mu": np.add.outer(0.3 * np.arange(means), case["mu"])}
+    rows |= {name: np.outer(0.7 ** np.arange(spreads), case[name]) for name in SPREADS}
+    places = {"mu_row": np.arange(5) % means + 1, "row": np.arange(5) % spreads + 1}
+    return case | rows | places | {"R": means, "S": spreads}
+
+
+CASES = {
+    f"{name}, {means} by {spreads}": by_row(case, means, spreads)
+    for name, case in CASES.items()
+    for means, spreads in ((1, 1), (3, 1), (1, 2), (3, 2))
+}
+
+
+def of_rows(case, name):
+    """(N, K)"""
+    return case[name][case["mu_row" if name == "mu" else "row"] - 1]
+
+
 def log_densities(family, y, case):
-    """(..., K) for y of shape (...)."""
-    distance = np.asarray(y)[..., None] - case["mu"]
+    """(..., N, K) for y of shape (..., N)."""
+    distance = np.asarray(y)[..., None] - of_rows(case, "mu")
     if family == "normal":
-        return stats.norm.logpdf(distance, scale=case["sigma"])
+        return stats.norm.logpdf(distance, scale=of_rows(case, "sigma"))
     if family == "von_mises":
-        return stats.vonmises.logpdf(distance, case["kappa"])
+        return stats.vonmises.logpdf(distance, of_rows(case, "kappa"))
     # SciPy's rho must be positive.
-    return stats.wrapcauchy.logpdf(distance % (2 * np.pi), np.maximum(case["rho"], 1e-300))
+    return stats.wrapcauchy.logpdf(distance % (2 * np.pi), np.maximum(of_rows(case, "rho"), 1e-300))
 
 
 def mean_over_step(family, case):
     nodes, weights = np.polynomial.legendre.leggauss(200)
-    at_nodes = log_densities(family, np.add.outer(case["y"], nodes * case["step"] / 2), case)
-    return special.logsumexp(at_nodes, b=weights[:, None] / 2, axis=1)
+    at_nodes = log_densities(family, np.add.outer(nodes * case["step"] / 2, case["y"]), case)
+    return special.logsumexp(at_nodes, b=weights[:, None, None] / 2, axis=0)
 
 
 def total(each, case):
@@ -56,7 +79,7 @@ def total(each, case):
 def stan_values(case, low, high, folder):
     nodes, weights = np.polynomial.legendre.leggauss(30)
     rule = {"Q": 30, "rule_offset": nodes * case["step"] / 2, "rule_weight": weights / 2}
-    sizes = {"N": len(case["y"]), "K": len(case["mu"])}
+    sizes = {"N": len(case["y"]), "K": case["mu"].shape[1]}
     write_json(folder / "data.json", case | rule | sizes | {"low": low, "high": high})
     program = compile_program(ROOT / "tests" / "mixture_functions.stan")
     command = "sample num_samples=1 algorithm=fixed_param data file=data.json output sig_figs=17"
@@ -82,6 +105,6 @@ def test_exact_and_rounded_rows(case, tmp_path):
 def test_censored_rows(case, tmp_path):
     y, below = np.array(case["y"]), np.array([True, False, True, True, False])
     found = stan_values(case, np.where(below, -np.inf, y), np.where(below, y, np.inf), tmp_path)
-    normals = stats.norm(case["mu"], case["sigma"])
+    normals = stats.norm(of_rows(case, "mu"), of_rows(case, "sigma"))
     each = np.where(below[:, None], normals.logcdf(y[:, None]), normals.logsf(y[:, None]))
     assert found["normal_intervals"] == approx(total(each, case), rel=1e-9)

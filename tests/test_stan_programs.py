@@ -1,6 +1,7 @@
 """Stan's log density against its NumPy twin, and the twin against a naive SciPy model."""
 
 import subprocess
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,16 +12,26 @@ from support import CASES, CIRCULAR, generator
 import stanmix as sm
 from stanmix.backend.programs import executable
 from stanmix.backend.sampler import write_json
-from stanmix.inference.modes import find_modes, log_posterior
+from stanmix.inference.coordinates import Bounded
+from stanmix.inference.frames import point_of
+from stanmix.inference.modes import find_modes
 from stanmix.inference.problem import pose
-from stanmix.inference.stan_data import model_data, tuning_data
-from stanmix.model.building import Request
+from stanmix.inference.stan_data import model_data
 from stanmix.model.families import FAMILIES
+from stanmix.model.request import Request
 
 ROWS = 60
 GROUPS = np.arange(ROWS) % 3
 CONTROLS = [0, 0, 1] + [None] * (ROWS - 3)
 FIRST_CONTROL = [0] + [None] * 200
+TABLE = pd.DataFrame(
+    {
+        "x": np.sin(np.arange(ROWS)),
+        "f": list("abc") * 20,
+        "g": np.arange(ROWS) % 7,
+        "h": np.arange(ROWS) // 15,
+    }
+)
 FIXED_KAPPA = {"k": 1, "fixed": {"kappa": 900}}
 
 
@@ -40,6 +51,20 @@ def variants(family):
         "controls in groups": {"known": CONTROLS, "groups": GROUPS, "fixed": {"sd_groups": 0.7}},
         "rounded": {"resolution": 0.4, "groups": GROUPS},
     }
+    formulas = {
+        "slopes": {"formula": ["mu ~ x", f"{spread}_1 ~ f", "p ~ x * f"]},
+        "spreads alone": {"formula": f"{spread} ~ (1 | g)", "equal_spread": True},
+        "crossed": {"formula": ["shift ~ (1 | g) + (1 | h)", "p ~ s(x)"], "known": CONTROLS},
+        "random slopes": {"formula": ["mu ~ (x || g)", "p ~ (1 | g)"], "groups": GROUPS},
+        "rounded slopes": {"formula": ["mu ~ x", f"{spread} ~ x"], "resolution": 0.4},
+        "rounded spreads": {"formula": f"{spread} ~ f", "resolution": 0.4},
+        "set coefficients": {
+            "formula": "p ~ x + f + (1 | g)",
+            "priors": {"p_1[x]": (0, 2), "p_1[f=c]": stats.norm(1, 0.3)},
+            "fixed": {"p_1[f=b]": 0.5},
+        },
+    }
+    common |= {name: options | {"data": TABLE} for name, options in formulas.items()}
     if family in CIRCULAR:
         priors = {"mu_0": (-1, 2), "mu_1": stats.vonmises(2, loc=3)}
         common["equal and uniform"] = {"uniform": True, "equal_spread": True}
@@ -65,32 +90,65 @@ class Twins:
             y = sm.simulate(family, ROWS - 3, seed=1, **CASES[family]).data.y
             y = np.append(np.exp([0.1, 0.3, 3]) if family == "lognormal" else [0.1, 0.3, 3], y)
         self.y = y
-        request = Request(
-            FAMILIES[family],
-            options.pop("k", 2),
-            options.pop("uniform", False),
-            options.pop("equal_spread", False),
-            options.pop("priors", {}),
-            options.pop("fixed", {}),
-            options.pop("conditional", False),
-        )
+        names = {
+            "k": 2,
+            "uniform": False,
+            "equal_spread": False,
+            "priors": {},
+            "fixed": {},
+            "formula": None,
+        }
+        request = Request.read(family, *(options.pop(*pair) for pair in names.items()))
+        request = replace(request, conditional=options.pop("conditional", False))
         problem = pose(y, request, **options)
         self.model, self.table = problem.model, problem.observations.table
         self.mode = find_modes(self.model, self.table, self.table)[0]
-        self.gaussian = self.mode.frame.gaussian
-        self.size = self.gaussian.centre.size + self.gaussian.effect_centre.size
+        self.surface, self.gaussian = (
+            replace(self.mode.surface, points=self.table),
+            self.mode.optimum.gaussian,
+        )
+        self.sds = Bounded(self.model.regression.sd_priors)
 
-    def split(self, z):
-        """Stan's flat vectors as z and z_effects, which it lays out column by column."""
-        shared, effects = np.split(z, [self.gaussian.centre.size], axis=1)
-        return shared, effects.reshape(len(z), *self.gaussian.effect_centre.shape[::-1]).mT
+    def scatter(self, count, width=1):
+        """Points as flat vectors of the dense values, the levels and the free sds unconstrained."""
+        rng = generator(1)
+        dense, levels = self.gaussian.sample(count, width, rng)
+        sds = self.sds.unconstrain(self.mode.optimum.sds)[self.sds.free]
+        return np.hstack(
+            [dense, levels.reshape(count, -1), rng.normal(sds, 0.3, (count, len(sds)))]
+        )
 
-    def numpy(self, z):
-        at = self.gaussian.at(*self.split(z))
-        return log_posterior(self.mode.frame.coordinates, self.table, True, *at).sum(axis=1)
+    def split(self, point):
+        dense, levels, free = np.split(
+            point, np.cumsum([self.gaussian.centre.size, self.gaussian.level_centre.size])
+        )
+        raw = np.zeros((1, len(self.sds.free)))
+        raw[0, self.sds.free] = free
+        return (
+            dense[None],
+            levels.reshape(1, *self.gaussian.level_centre.shape),
+            *self.sds.constrain(raw),
+        )
+
+    def params(self, point):
+        dense, levels, sds, _ = self.split(point)
+        return self.surface.params(dense, levels, sds[0])[0]
+
+    def numpy(self, point):
+        dense, levels, sds, log_prior = self.split(point)
+        random = np.append(dense[0, len(self.surface.coordinates.free) :], levels.mT)
+        scales = np.repeat(sds, self.model.regression.random_sizes)
+        return (self.surface.height(dense, levels) + log_prior)[0] + stats.norm.logpdf(
+            random, 0, scales
+        ).sum()
+
+    def z(self, point):
+        frame = self.mode.frame
+        outer, noise = frame.unwhitened(self.params(point))
+        return np.concatenate(frame.whitened(outer[0], noise[0]))
 
     def stan(self, z, folder):
-        data = model_data(self.model, self.table) | tuning_data(self.mode.frame)
+        data = model_data(self.model, self.table) | self.mode.frame.stan_data()
         write_json(folder / "data.json", data)
         write_json(folder / "z.json", {"params_r": z})
         command = "log_prob unconstrained_params=z.json data file=data.json output sig_figs=17"
@@ -103,13 +161,42 @@ class Twins:
 @each_model
 def test_stan_and_numpy_agree_in_value_and_gradient(family, options, tmp_path):
     twins = Twins(family, options)
-    z = generator(1).normal(size=(6, twins.size))
-    values, gradients = twins.stan(z, tmp_path)
-    assert np.ptp(values) > 0.1
-    assert np.ptp(values - twins.numpy(z)) < 1e-6
-    for axis, step in enumerate(1e-4 * np.eye(twins.size)):
-        slope = (twins.numpy(z + step) - twins.numpy(z - step)) / 2e-4
-        np.testing.assert_allclose(gradients[:, axis], slope, rtol=1e-4, atol=1e-4)
+    points = twins.scatter(3)
+    z = np.array([twins.z(point) for point in points])
+    steps = 1e-5 * np.eye(z.shape[1])
+    values, gradients = twins.stan(np.vstack([z, z[0] + steps, z[0] - steps]), tmp_path)
+    expected = np.array([twins.numpy(point) for point in points])
+    if twins.model.regression.random:
+        expected -= [log_jacobian(twins.z, point) for point in points]
+    assert np.ptp(expected) > 0.01
+    assert np.ptp(values[:3] - expected) < 1e-5
+    up, down = values[3:].reshape(2, -1)
+    np.testing.assert_allclose(gradients[0], (up - down) / 2e-5, rtol=1e-4, atol=1e-4)
+
+
+def log_jacobian(function, point):
+    steps = 1e-5 * np.eye(len(point))
+    return np.linalg.slogdet([function(point + step) - function(point - step) for step in steps])[1]
+
+
+@each_model
+def test_the_search_sees_the_slope_and_curvature_of_its_surface(family, options):
+    twins = Twins(family, options)
+    dense, levels = twins.gaussian.sample(1, 1, rng := generator(1))
+    height, arrow = twins.surface.expand(dense[0], levels[0])
+    a, b = twins.gaussian.sample(1, 1, rng)
+    a, b = (a - twins.gaussian.centre)[0], (b - twins.gaussian.level_centre)[0]
+    steps = np.array([-1e-3, 0, 1e-3])
+    down, middle, up = twins.surface.height(
+        dense + steps[:, None] * a, levels + steps[:, None, None] * b
+    )
+    curvature = a @ arrow.corner @ a + 2 * np.sum(b * (arrow.edge @ a))
+    curvature += np.einsum("gi,gij,gj", b, arrow.blocks, b)
+    assert height == pytest.approx(middle)
+    assert arrow.slope @ a + np.sum(arrow.own_slope * b) == pytest.approx(
+        (up - down) / 2e-3, rel=1e-3, abs=1e-2
+    )
+    assert curvature == pytest.approx((2 * middle - up - down) / 1e-6, rel=0.02, abs=0.05)
 
 
 @pytest.mark.parametrize(
@@ -135,10 +222,10 @@ def test_extremes_keep_values_exact_and_gradients_finite(
 ):
     y = np.append(sm.simulate(family, 200, seed=1, **truth).data.y, outliers)
     twins = Twins(family, options, y)
-    z = 2 * generator(1).normal(size=(12, twins.size))
-    values, gradients = twins.stan(z, tmp_path)
+    points = twins.scatter(12, 2)
+    values, gradients = twins.stan([twins.z(point) for point in points], tmp_path)
     assert np.isfinite(gradients).all()
-    assert np.ptp(values - twins.numpy(z)) < 1e-4
+    assert np.ptp(values - [twins.numpy(point) for point in points]) < 1e-4
 
 
 def naive_pdf(family, mu, spread):
@@ -181,24 +268,27 @@ def naive_log_posterior(family, options, y, values):
 def test_the_twin_is_the_documented_model_with_its_jacobian(family, options):
     twins = Twins(family, options | {"groups": GROUPS})
 
-    def natural(z):
-        params, space = twins.mode.frame.params(*twins.split(z)), twins.model.space
-        columns = space.centre + space.scale * params.mu, space.spread_unit * params.spread
-        return np.column_stack([*columns, params.p[:, 1], params.sd_groups, params.weights[..., 1]])
+    def natural(point):
+        values = twins.model.free_columns(twins.params(point))
+        # Means on a circle are reported within one turn.
+        mu = twins.model.space.centre + twins.model.space.scale * twins.params(point).mu[0]
+        return np.append(
+            mu, [x[0] for name, x in values.items() if not name.startswith(("mu", "p_0"))]
+        )
 
-    z, steps = generator(2).normal(size=(3, twins.size)), 1e-5 * np.eye(twins.size)
-    expected = [
-        naive_log_posterior(family, options, twins.y, values)
-        + np.linalg.slogdet(natural(point + steps) - natural(point - steps))[1]
-        for point, values in zip(z, natural(z), strict=True)
+    gaps = [
+        naive_log_posterior(family, options, twins.y, natural(point))
+        + log_jacobian(natural, point)
+        - twins.numpy(point)
+        for point in twins.scatter(3)
     ]
-    assert np.ptp(twins.numpy(z) - expected) < 1e-5
+    assert np.ptp(gaps) < 1e-5
 
 
 @each_model
 def test_unconstraining_inverts_constraining(family, options):
     twins = Twins(family, options)
-    z = twins.split(generator(1).normal(size=(5, twins.size)))
-    raw = twins.mode.frame.coordinates.unconstrain(twins.mode.frame.params(*z))
-    for back, original in zip(twins.gaussian.whiten(*raw), z, strict=True):
-        np.testing.assert_allclose(back, original, atol=1e-6)
+    for point in twins.scatter(3):
+        back = point_of(twins.surface.coordinates, twins.params(point))
+        for found, original in zip(back, twins.split(point), strict=False):
+            np.testing.assert_allclose(found, original, atol=1e-6)

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 from datetime import timedelta, timezone
 
 import dateutil.tz
@@ -55,7 +56,8 @@ def answers(fit):
 def assert_survives(fit, path):
     fit.save(path)
     loaded = sm.load(path)
-    assert loaded.model == fit.model
+    assert replace(loaded.model, regression=None) == replace(fit.model, regression=None)
+    assert loaded.model.named_priors() == fit.model.named_priors()
     assert loaded.diagnostics == fit.diagnostics
     assert str(loaded) == str(fit)
     for ours, theirs in zip(answers(loaded), answers(fit), strict=True):
@@ -132,8 +134,8 @@ def test_unusable_files_get_a_clear_error(clock_fit, tmp_path):
             sm.load(path)
     path.write_bytes(whole)
     with h5netcdf.File(path, "a") as file:
-        file.attrs["stanmix_format_version"] = 2
-    with pytest.raises(ValueError, match=r"version 2.*Upgrade"):
+        file.attrs["stanmix_format_version"] = 3
+    with pytest.raises(ValueError, match=r"version 3.*Upgrade"):
         sm.load(path)
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import stats
 
 import stanmix as sm
@@ -53,6 +54,31 @@ def models() -> Iterator[tuple[str, str, dict[str, Any]]]:
         {"uniform": True, "priors": {"kappa": (8, 40), "p": (0.3, 0.9)}},
     )
     yield "von_mises", "k=1, kappa on a grid", {"priors": {"kappa": stats.randint(1, 41)}}
+    yield from regressions()
+
+
+def regressions() -> Iterator[tuple[str, str, dict[str, Any]]]:
+    rows = np.arange(ROWS)
+    table = pd.DataFrame({"x": rows % 20, "f": rows % 3 == 0, "g": rows % 7, "h": rows // 25})
+    slope, sd = stats.norm(0, 0.05), (0, 0.3)
+    for family, formula, priors in (
+        (
+            "normal",
+            ["p ~ x + f", "mu ~ x"],
+            {"p[x]": slope, "p[f]": stats.norm(0, 0.5), "mu[x]": slope},
+        ),
+        ("normal", ["p ~ s(x)"], {"p[x]": slope, "sd_p[s(x)]": (0, 1)}),
+        ("lognormal", ["shift ~ (1 | g)", "p ~ (1 | h)"], {"sd_shift[g]": sd, "sd_p[h]": (0, 1)}),
+        ("von_mises", ["mu ~ x", "kappa ~ (1 | g)"], {"mu[x]": slope, "sd_kappa[g]": sd}),
+        (
+            "wrapped_cauchy",
+            ["shift ~ x", "rho ~ f"],
+            {"shift[x]": slope, "rho[f]": stats.norm(0, 0.3)},
+        ),
+    ):
+        model = distinct(family, 2) | {"data": table, "formula": formula}
+        name = ", ".join(f"`{text}`" for text in formula).replace("|", "\\|")
+        yield family, f"k=2, {name}", model | {"priors": model["priors"] | priors}
 
 
 def main() -> None:

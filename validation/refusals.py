@@ -14,8 +14,8 @@ import stanmix as sm
 from stanmix.inference.coarseness import rounded_if_coarse
 from stanmix.inference.problem import pose
 from stanmix.inference.strays import refuse_strays
-from stanmix.model.building import Request
 from stanmix.model.families import FAMILIES
+from stanmix.model.request import Request
 
 SIZES = (5, 10, 20, 50, 200, 1_000, 10_000, 100_000)
 # The usual steps, in each unit. Whole hours and titres must come with `rounding`, by design.

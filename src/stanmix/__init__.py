@@ -8,7 +8,7 @@ from stanmix.calibration import Calibration, calibrate
 from stanmix.estimation import estimate, maximum_likelihood, setup
 from stanmix.mastiff import estimate_mixture_of_two_normals, simulate_mixture_of_two_normals
 from stanmix.model.mixture import Mixture
-from stanmix.model.simulation import Simulation, simulate
+from stanmix.model.simulation import Simulation
 from stanmix.model.spaces import Circle
 from stanmix.results.comparison import compare
 from stanmix.results.description import describe
@@ -23,11 +23,13 @@ from stanmix.results.summaries import (
     posterior_medians,
     summarise,
 )
+from stanmix.simulating import simulate
 
 if TYPE_CHECKING:
     from stanmix.plots import (
         plot_classification,
         plot_density,
+        plot_effect,
         plot_membership,
         plot_posterior,
         plot_predictive,
@@ -56,6 +58,7 @@ __all__ = [
     "overlap",
     "plot_classification",
     "plot_density",
+    "plot_effect",
     "plot_membership",
     "plot_posterior",
     "plot_predictive",

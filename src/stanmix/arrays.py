@@ -53,6 +53,14 @@ def evenly(length: int, count: int) -> Ints:
     return np.linspace(0, length - 1, min(count, length)).round().astype(np.intp)
 
 
+def systematic(weights: Floats, count: int) -> tuple[Ints, Floats]:
+    """Up to `count` positions that stand for all by their weights, and the weight of each."""
+    # The golden ratio spreads the picks without falling into step with any pattern.
+    picks = (np.arange(count) + 0.5) * 0.6180339887498949 % 1 * weights.sum()
+    chosen, times = np.unique(np.searchsorted(np.cumsum(weights), picks), return_counts=True)
+    return chosen, times * weights.sum() / count
+
+
 def run_starts(sorted_values: Ints) -> Ints:
     """Where each run of equal values begins."""
     changes = np.ones(len(sorted_values), bool)
@@ -67,3 +75,13 @@ def tally(values: Floats, counts: Floats | None) -> tuple[Floats, Floats]:
         return distinct, totals.astype(float)
     distinct, inverse = np.unique(values, return_inverse=True)
     return distinct, np.bincount(inverse, counts)
+
+
+def ranks(values: Floats) -> Ints:
+    """The place of each value among the distinct ones."""
+    if values.dtype.kind != "i" or not len(values) or np.ptp(values) > 4 * len(values) + 10_000:
+        return np.unique(values, return_inverse=True)[1]
+    # Codes can be counted, which is faster than sorting them.
+    codes = values - values.min()
+    places: Ints = (np.cumsum(np.bincount(codes) > 0) - 1)[codes]
+    return places

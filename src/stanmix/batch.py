@@ -13,25 +13,36 @@ import pandas as pd
 
 from stanmix.backend.sampler import available_cores, stop_on
 from stanmix.data.angles import read_circle
+from stanmix.data.covariates import Data
 from stanmix.data.lattices import sector_lattice
 from stanmix.data.rows import missing_notice, read_counts, refuse_empty
 from stanmix.data.ties import Ties
 from stanmix.estimation import fit_problem
 from stanmix.inference.problem import pose
 from stanmix.inference.runner import SamplerOptions
-from stanmix.model.building import Request
+from stanmix.model.request import Request
 from stanmix.parsing import arguments
 from stanmix.parsing.alignment import RowIndex
 from stanmix.parsing.columns import as_series
 from stanmix.parsing.labels import Label, label_text, read_labels
 from stanmix.parsing.overrides import Accepted
 from stanmix.parsing.readings import read
+from stanmix.parsing.tables import has_index, named_or_given
 from stanmix.results.diagnostics import ConvergenceWarning
 from stanmix.results.fit import Fit
 
 Result = TypeVar("Result")
 _ROW_ARGUMENTS = ("groups", "counts", "known")
-_DATA_ARGUMENTS = (*_ROW_ARGUMENTS, "units", "limits", "resolution", "rounding", "accept")
+_DATA_ARGUMENTS = (
+    *_ROW_ARGUMENTS,
+    "units",
+    "limits",
+    "resolution",
+    "rounding",
+    "accept",
+    "data",
+    "keep",
+)
 
 
 class Fits(dict[Label, Fit]):
@@ -46,6 +57,7 @@ def read_arguments(
     family: str,
     *,
     k: int = 1,
+    formula: Any = None,
     priors: Any = None,
     fixed: Any = None,
     equal_spread: bool = False,
@@ -58,7 +70,7 @@ def read_arguments(
     """The arguments of `estimate`, checked once for all the fits, each of which gets one core."""
     if unknown := set(data) - set(_DATA_ARGUMENTS):
         raise ValueError(f"{min(unknown)!r} is not an argument of `estimate`. Check its spelling.")
-    request = Request.read(family, k, uniform, equal_spread, priors, fixed)
+    request = Request.read(family, k, uniform, equal_spread, priors, fixed, formula)
     return request, SamplerOptions.read(chains, draws, 1, False, compress), data
 
 
@@ -119,17 +131,25 @@ def estimate_many(
         **options: The other arguments of `estimate`.
     """
     request, sampler, data = read_arguments(family, **options)
+    table = Data.read(data.get("data"), None, None)
+    y, by = named_or_given(table.table, y, "y"), named_or_given(table.table, by, "by")
     column = as_series(y, "y")
     readings, index = read(column, "y"), RowIndex.of(y, column)
     present, accepted = ~np.isnan(readings.values), Accepted.read(data.get("accept"))
     refuse_empty(present)
-    per_row = {n: index.beside(data[n], n) for n in _ROW_ARGUMENTS if data.get(n) is not None}
+    per_row = {
+        name: index.beside(named_or_given(table.table, data[name], name), name)
+        for name in _ROW_ARGUMENTS
+        if data.get(name) is not None
+    }
+    if (frame := table.lined_up(index, has_index(data.get("data"))).table) is not None:
+        per_row["data"] = frame
     if request.family.circular:
         # One label's values alone could pass for radians, or for coarser compass points.
         counts = read_counts(per_row["counts"], readings.values) if "counts" in per_row else None
         units = data.get("units")
         data["units"] = read_circle(column, readings, counts, units, accepted.also("heap"))
-        data["accept"] = list(accepted.also("codes", "range").names)
+        data["checked"] = ("codes", "range")
         if readings.kind == "compass" and data.get("resolution") is None:
             data["resolution"] = sector_lattice(Ties.of(readings.values, counts, present)).step
     codes, labels = read_labels(index.beside(by, "by"), "by", present, accepted)
@@ -138,7 +158,11 @@ def estimate_many(
     jobs = []
     for code, label in enumerate(labels):
         rows = positions[code]
-        own = data | {name: values.iloc[rows] for name, values in per_row.items()}
+        own = data | {
+            name: values.iloc[rows]
+            for name, values in per_row.items()
+            if not isinstance(data[name], str)
+        }
         label_key = int.from_bytes(hashlib.sha256(label_text(label).encode()).digest()[:8])
         jobs.append((column.iloc[rows], request, own, sampler, [entropy, label_key]))
 
@@ -164,8 +188,9 @@ def fit_one(
 
 
 def _notices(fits: Fits, missing: int) -> Iterator[tuple[str, type[Warning]]]:
-    if missing:
-        yield missing_notice(missing), UserWarning
+    incomplete = sum(fit.observations.rows.incomplete for fit in fits.values())
+    if missing or incomplete:
+        yield missing_notice(missing, incomplete), UserWarning
     if moved := [
         f"{label!r}: {n}" for label, f in fits.items() if (n := f.observations.rows.notice)
     ]:

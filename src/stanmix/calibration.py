@@ -10,20 +10,24 @@ import pandas as pd
 
 from stanmix.arrays import Floats, evenly
 from stanmix.batch import fit_one, read_arguments, run_all
+from stanmix.data.points import Points
 from stanmix.data.rows import read_limits
 from stanmix.inference import likelihood
 from stanmix.inference.runner import SamplerOptions
-from stanmix.model.building import DataScale, Request, build_model
-from stanmix.model.ensemble import Ensemble
 from stanmix.model.families import space_of
 from stanmix.model.parameters import Params
+from stanmix.model.regression import Regression
+from stanmix.model.request import Request, is_coefficient
 from stanmix.model.simulation import read_group_labels
 from stanmix.model.spaces import Line
 from stanmix.model.specification import Model
+from stanmix.model.terms import MEAN
 from stanmix.parsing import arguments
-from stanmix.parsing.labels import Label, label_column
+from stanmix.parsing.labels import label_column
 from stanmix.parsing.overrides import CHECKS
+from stanmix.parsing.tables import read_table
 from stanmix.results.fit import Fit
+from stanmix.simulating import Generator
 
 if TYPE_CHECKING:
     from plotnine import ggplot
@@ -99,10 +103,12 @@ def calibrate(
     """Draw parameters from the prior, simulate `n` rows, fit them, and rank the truth.
 
     Args:
-        priors: Needed for every mean and sd on the line, whose defaults depend on the data.
+        priors: Needed on the line for every mean, sd and coefficient of a mean, whose defaults
+            depend on the data.
         **options: The other arguments of `estimate`. Here `groups` is the distinct labels, which
             share the rows equally; `known` is the number of controls added for each component;
-            and the rows are censored by `limits` and rounded to `resolution`.
+            the rows are censored by `limits` and rounded to `resolution`; and `data` holds
+            the covariates of a `formula`, whose rows take the place of `n`.
     """
     n = arguments.whole_number(n, "n", 2, arguments.MAX_ROWS)
     datasets = arguments.whole_number(datasets, "datasets", 1, 100_000)
@@ -111,15 +117,31 @@ def calibrate(
         raise ValueError(f"Ranking needs {RANKS} draws or more in all. Raise `draws`.")
     if data.get("counts") is not None:
         raise ValueError("`calibrate` makes its own rows, so it takes no `counts`. Set `n`.")
+    table = None if data.get("data") is None else read_table(data["data"], "data")
+    n = n if table is None else len(table)
+    if table is not None and isinstance(data.get("groups"), str):
+        raise ValueError('Here `groups` lists labels. For a column, write "p ~ (1 | column)".')
     groups = () if data.get("groups") is None else read_group_labels(data["groups"])
     if len(groups) > n:
         raise ValueError(f"{len(groups)} groups need at least as many rows. Raise `n`.")
     controls = arguments.whole_number(data.get("known") or 0, "known", 0, 1_000_000)
     read_limits(data.get("limits"), request.family)
-    model = _generating_model(request, data.get("units"), groups)
-    data = data | {"resolution": data.get("resolution") or 0}
+    known = np.append(np.full(n, -1), np.repeat(np.arange(request.size), controls))
+    # Controls borrow the covariates of the first rows.
+    source = np.arange(len(known)) % n
+    data = data | {
+        "data": None if table is None else table.iloc[source].reset_index(drop=True),
+        "groups": label_column(source % len(groups), groups) if groups else None,
+        "known": np.where(known < 0, np.nan, known),
+        "resolution": data.get("resolution") or 0,
+        # Dropping the data sets that happen to look misrecorded would bias the ranks.
+        "accept": CHECKS,
+    }
+    space = space_of(request.family, data.get("units"), np.zeros(1), "number", "y")
+    generator = Generator.of(request, space, data["data"], data["groups"], known)
+    _require_priors(generator.model, request)
     entropy = int(arguments.generator(seed).integers(2**63))
-    jobs = [(model, n, controls, request, data, sampler, [entropy, j]) for j in range(datasets)]
+    jobs = [(generator, request, data, sampler, [entropy, j]) for j in range(datasets)]
     outcomes = dict(enumerate(run_all(_rank_one, jobs, executor, cores, progress)))
     done = {j: result for j, result in outcomes.items() if not isinstance(result, BaseException)}
     failures = {j: error for j, error in outcomes.items() if isinstance(error, BaseException)}
@@ -131,54 +153,40 @@ def calibrate(
     return Calibration(ranks[[name for name in ranks if name in varied]], converged, failures)
 
 
-def _generating_model(request: Request, units: Any, groups: tuple[Label, ...]) -> Model:
-    family = request.family
-    space = space_of(family, units, np.zeros(1), "number", "y")
-    model = build_model(request, DataScale(space, 0, 1, 0, groups))
-    if isinstance(space, Line):
-        given = {*request.priors, *request.fixed}
-        for name in model.named_priors():
-            if name != "sd_groups" and not {name, f"{name}_0", name.split("_")[0]} & given:
-                raise ValueError(
-                    f"`calibrate` needs a prior for {name}, since its default depends on the "
-                    'data. Pass priors such as {"mu": (-5, 5), "sd": (0.3, 2)}.'
-                )
-    return model
+def _require_priors(model: Model, request: Request) -> None:
+    if not isinstance(model.space, Line):
+        return
+    given = {*request.priors, *request.fixed}
+    lacking = [
+        name
+        for name, prior in replace(model, regression=Regression()).named_priors().items()
+        if prior.free and not {name, f"{name}_0", name.split("_")[0]} & given
+    ]
+    lacking += model.defaulted(MEAN)
+    if lacking:
+        raise ValueError(
+            f"`calibrate` needs a prior for {lacking[0]}, since its default depends on the "
+            'data. Pass priors such as {"mu": (-5, 5), "sd": (0.3, 2)}.'
+        )
 
 
 def _rank_one(
-    model: Model,
-    n: int,
-    controls: int,
+    generator: Generator,
     request: Request,
     data: dict[str, Any],
     options: SamplerOptions,
     seed: list[int],
 ) -> _Ranked:
     rng = np.random.default_rng(seed)
-    groups = max(len(model.groups), 1)
-    truth = model.ensemble(model.sample_prior(1, rng), np.full(groups, 1 / groups))
-    group = np.arange(n) % groups
-    y, _ = truth.sample(np.zeros(n, np.intp), group, rng)
-    known = np.repeat(np.arange(model.size), controls)
-    x = model.family.sample(truth.params.mu[0, known], truth.params.spread[0, known], rng)
-    y = np.append(y, model.space.canonical(model.space.from_internal(x)))
+    truth = generator.model.sample_prior(1, rng)
+    y, _ = generator.rows_from(truth, rng)
     if step := data["resolution"]:
         down = data.get("rounding") == "down"
         y = step * np.floor(y / step + 0.5 * (not down))
-    labels = label_column(np.append(group, known * 0), model.groups or [0])
-    own = {
-        "groups": labels if model.groups else None,
-        "known": np.append(np.full(n, np.nan), known),
-        # Dropping the data sets that happen to look misrecorded would bias the ranks.
-        "accept": CHECKS,
-    }
-    fit = fit_one(y, request, data | own, options, rng)
+    fit = fit_one(y, request, data, options, rng)
 
-    draws = fit.posterior.params[evenly(len(fit.ensemble), RANKS - 1)]
-    both = replace(
-        fit.ensemble, params=Params.join([truth.on_scale_of(fit.model.space).params, draws])
-    )
+    draws = fit.posterior.params[evenly(len(fit.posterior.params), RANKS - 1)]
+    both = Params.join([generator.model.on_scale_of(fit.model.space, truth), draws])
     ranks: dict[str, int] = {}
     varied: set[str] = set()
     for name, values in _quantities(fit, both).items():
@@ -189,25 +197,35 @@ def _rank_one(
     return _Ranked(ranks, varied, not fit.problems)
 
 
-def _quantities(fit: Fit, ensemble: Ensemble) -> dict[str, Floats]:
+def _quantities(fit: Fit, params: Params) -> dict[str, Floats]:
     """Quantities that don't depend on how a circle's components are labelled."""
-    params, table, model = ensemble.params, fit.observations.table, fit.model
+    table, model = fit.observations.table, fit.model
     found = {"log_likelihood": likelihood.total(model.family, params, table)}
     if model.space.circular:
         at = {"0": 0.0, "a third": 2 * np.pi / 3, "two thirds": 4 * np.pi / 3}
     else:
         at = {"mean - sd": -1.0, "mean": 0.0, "mean + sd": 1.0}
-    densities = ensemble.logpdf(np.array(list(at.values()))).T
-    found |= {f"density at {name}": row for name, row in zip(at, densities, strict=True)}
+    x, population = np.array(list(at.values())), replace(fit.population(), params=params)
+    densities = {"": population.ensemble().logpdf(x)}
+    for end, cell in (("first", 0), ("last", -1)) if model.regression.formulas else ():
+        points = replace(Points.at(x, model.space, table.sample.cell[cell]), design=table.design)
+        densities[f" in the {end} cell"] = likelihood.pointwise(model.family, params, points)
+    for where, rows in densities.items():
+        found |= {f"density at {name}{where}": row for name, row in zip(at, rows.T, strict=True)}
     if not model.space.circular:
         return found | model.free_columns(params)
     k, name = model.k, model.family.spread_name
-    vector = (ensemble.overall_weights * np.exp(1j * params.mu))[:, :k].sum(axis=1)
+    vector = (population.component_weights()[:, 0] * np.exp(1j * params.mu))[:, :k].sum(axis=1)
     found |= {"mean cos mu": vector.real, "mean sin mu": vector.imag}
     if k:
         found[f"largest {name}"] = params.spread[:, :k].max(axis=1)
     if k > 1:
         found[f"smallest {name}"] = params.spread[:, :k].min(axis=1)
     if model.groups:
-        found["largest p in the first group"] = params.weights[:, 0].max(axis=1)
-    return found | {"largest p": params.p.max(axis=1), "sd_groups": params.sd_groups}
+        first = table.design.at(model.family, params, table.sample.cell[:1]).log_weights[..., 0]
+        found["largest p in the first group"] = np.exp(first.max(axis=1))
+    for one in model.free_quantities(params):
+        labelled = model.exchangeable and one.name != "sd_groups"
+        if is_coefficient(one.name) and one.kind == "other" and not labelled:
+            found[one.name] = one.values
+    return found | {"largest p": params.p.max(axis=1)}

@@ -11,8 +11,8 @@ from stanmix.inference.posterior import independent, sample_posterior
 from stanmix.inference.problem import Problem, pose
 from stanmix.inference.runner import SamplerOptions
 from stanmix.inference.strays import refuse_strays
-from stanmix.model.building import Request
 from stanmix.model.families import FAMILIES, family_named
+from stanmix.model.request import Request
 from stanmix.model.spaces import Circle
 from stanmix.parsing import arguments
 from stanmix.results.diagnostics import ConvergenceWarning
@@ -25,6 +25,8 @@ def estimate(
     family: str,
     *,
     k: int = 1,
+    data: Any = None,
+    formula: str | Sequence[str] | None = None,
     groups: Any = None,
     priors: Mapping[str, Any] | None = None,
     fixed: Mapping[str, Any] | None = None,
@@ -37,6 +39,7 @@ def estimate(
     rounding: str | None = None,
     known: Any = None,
     accept: str | Sequence[str] | None = None,
+    keep: str | Sequence[str] | None = None,
     chains: int = 4,
     draws: int = 1000,
     cores: int | None = None,
@@ -50,6 +53,10 @@ def estimate(
         y: Numbers, text such as "<0.1", datetimes, clock strings or compass points.
         family: "normal", "lognormal", "von_mises" or "wrapped_cauchy".
         k: The number of components, from 1 to 8, not counting a uniform one.
+        data: A pandas, polars or Arrow table. With it, `y`, `groups`, `counts` and `known` may
+            each be a column's name, and answers may be split `by` any of its columns.
+        formula: How parameters depend on its columns, such as "p ~ s(age) + sex + (1 | village)",
+            or a list of such formulas.
         groups: Each row's group. Groups have their own, partly pooled, weights.
         priors: By parameter name: bounds (lower, upper) or a frozen SciPy distribution.
         fixed: By parameter name: a known value.
@@ -62,6 +69,7 @@ def estimate(
         rounding: "nearest" or "down".
         known: The component of each control row, and missing for the other rows.
         accept: The check, or list of them, that a refusal named and that these data may skip.
+        keep: Columns of `data` for `save` to write, beside those that the model uses.
         chains: The number of Markov chains.
         draws: Draws kept from each chain.
         cores: How many chains run at once; all the machine's by default.
@@ -69,11 +77,12 @@ def estimate(
         progress: Whether to show Stan's progress; by default, only on long runs.
         compress: Whether a few weighted nodes may stand in for the data.
     """
-    request = Request.read(family, k, uniform, equal_spread, priors, fixed)
+    request = Request.read(family, k, uniform, equal_spread, priors, fixed, formula)
     options = SamplerOptions.read(chains, draws, cores, progress, compress)
     problem = pose(
         y,
         request,
+        data=data,
         groups=groups,
         units=units,
         counts=counts,
@@ -82,6 +91,7 @@ def estimate(
         rounding=rounding,
         known=known,
         accept=accept,
+        keep=keep,
     )
     return with_warnings(fit_problem(problem, options, seed))
 
@@ -91,8 +101,8 @@ def fit_problem(problem: Problem, options: SamplerOptions, seed: Any, prior: boo
     rng, problem = arguments.generator(seed), rounded_if_coarse(problem)
     model = problem.model
     total = options.chains * options.draws
-    cells = total * max(len(model.groups), 1) * model.size
-    arguments.check_cells(cells, "The draws", "Ask for fewer `draws` or `chains`, or merge groups.")
+    cells = total * max(model.regression.starts[-1], 1) * model.size
+    arguments.check_cells(cells, "The draws", "Ask for fewer `draws` or `chains`, or merge levels.")
     if prior:
         posterior = independent(model, model.sample_prior(total, rng), options.chains)
     else:
@@ -114,6 +124,8 @@ def maximum_likelihood(
     family: str,
     *,
     k: int = 1,
+    data: Any = None,
+    formula: str | Sequence[str] | None = None,
     groups: Any = None,
     fixed: Mapping[str, Any] | None = None,
     equal_spread: bool = False,
@@ -128,11 +140,12 @@ def maximum_likelihood(
 ) -> MaximumLikelihood:
     """The best of many starts, with a free weight for each group. It needs no Stan.
 
-    The arguments are those of `estimate`.
+    The arguments are those of `estimate`. Formulas may have no splines or random terms.
     """
     problem = pose(
         y,
-        Request.read(family, k, uniform, equal_spread, None, fixed),
+        Request.read(family, k, uniform, equal_spread, None, fixed, formula),
+        data=data,
         groups=groups,
         units=units,
         counts=counts,

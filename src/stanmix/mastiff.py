@@ -9,12 +9,13 @@ import pandas as pd
 from stanmix.estimation import fit_problem, with_warnings
 from stanmix.inference.problem import pose
 from stanmix.inference.runner import SamplerOptions
-from stanmix.model.building import Request
 from stanmix.model.prior_input import read_bounds
-from stanmix.model.simulation import Simulation, simulate
-from stanmix.model.specification import mastiff_names
+from stanmix.model.request import Request
+from stanmix.model.simulation import Simulation
+from stanmix.model.specification import mastiff_name
 from stanmix.parsing import arguments
 from stanmix.results.fit import Fit
+from stanmix.simulating import simulate
 
 
 def simulate_mixture_of_two_normals(
@@ -51,7 +52,7 @@ def simulate_mixture_of_two_normals(
     return replace(
         simulation,
         data=simulation.data.rename(columns={"component": "d"}),
-        params=pd.Series(mastiff_names(dict(simulation.params))),
+        params=simulation.params.rename(mastiff_name).drop(""),
     )
 
 

@@ -1,51 +1,115 @@
 /*
- * From z and z_groups to p, sd_groups and group_effects, and to `raw`, whose first 2 K values are
- * the unconstrained means and spreads.
+ * From z and z_levels to the parameters, with the Jacobians.
  *
- * Untuned, z holds the free unconstrained values as they are. Tuning is a change of variables,
- * with its Jacobian, after which z is close to standard normal. It leaves the model as it is, so
- * poor tuning costs only speed.
+ * Untuned, z holds the free unconstrained values that sizes.stan lists, with each random
+ * coefficient divided by its sd.
+ *
+ * Tuning is a change of variables after which z is close to standard normal. It leaves the model
+ * as it is, so poor tuning costs only speed.
+ *
+ * With random terms it goes in stages: the sds, then the rest given the sds, and last the largest
+ * factor given all else. The data say roughly exp(pull * x - information * x^2 / 2) about each
+ * value x. It is standardised by the posterior that this implies at the current sds, so there is
+ * no funnel whether a level has one row or a million.
  */
-vector[3 * K] raw = zeros_vector(3 * K);
-if (tuned) {
-  // The mode and the curvature there, as found by Newton's method.
+vector[raw_size] raw;
+// The sd of each level's coefficient, and the share of that variance which its rows leave.
+vector[in_levels] level_sd, kept;
+if (tuned && T == 0) {
   raw = origin + scale * z;
 } else {
-  raw[free] = z;
-}
-if (G > 0) {
-  sd_groups[1] = between_jacobian(raw[3 * K], sd_groups_lower[1], sd_groups_upper[1]);
-}
-
-// A group's rows say roughly exp(pull * a - information * a^2 / 2) about its contrast a. Tuning
-// standardises the contrasts and the effects by the posterior that this implies at each sd_groups,
-// so there is no funnel whether a group has one row or a million.
-int centring = tuned && G > 0;
-matrix[G, K - 1] kept;
-row_vector[K - 1] contrasts = rep_row_vector(0, K - 1);
-contrasts += raw[2 * K + 1 : 3 * K - 1]';
-if (centring) {
-  kept = inv(1 + rep_matrix(square(sd_groups[1]), G, K - 1) .* information);
-  // 0.3 is the precision of a uniform weight's logit.
-  row_vector[K - 1] spread = inv_sqrt(0.3 + rep_row_vector(1, G) * (information .* kept));
-  contrasts = spread .* (spread .* (rep_row_vector(1, G) * (pull .* kept)) + contrasts);
-  jacobian += weights_are_free(p_lower) * sum(log(spread));
-}
-
-row_vector[K] odds = exp(contrasts * directions);
-row_vector[K] share = odds / sum(odds);
-p = p_lower + fmax(1 - sum(p_lower), 0) * share';
-jacobian += weights_are_free(p_lower) * sum(log(share));
-
-if (G > 0) {
-  matrix[G, K - 1] standard = z_groups;
-  if (centring) {
-    matrix[G, K - 1] root = sqrt(kept);
-    // Not rep_matrix, which drops the gradient of a row vector under --O1 (Stan 2.39).
-    matrix[G, K - 1] median = rep_vector(2, G) * (log(p)' * directions');
-    standard = root .* (sd_groups[1] * root .* (pull - information .* median) + effect_origin
-                        + effect_scale .* z_groups + to_matrix(effect_shear * z, G, K - 1));
-    jacobian += sum(log(root));
+  vector[tuned ? rows(outer_origin) : T + raw_size] outer;
+  if (tuned) {
+    outer = outer_origin + outer_scale * z;
+  } else {
+    outer = zeros_vector(T + raw_size);
+    outer[head(free, S)] = z;
   }
-  group_effects = standard * (sqrt2() * directions);
+  for (t in 1 : T) {
+    tau[t] = between_jacobian(outer[t], tau_lower[t], tau_upper[t]);
+  }
+  if (tuned) {
+    vector[rows(dense_pull)] information = dense_information + dense_term * inv_square(tau);
+    vector[rows(dense_pull)] pull = dense_pull;
+    if (in_levels > 0) {
+      level_sd = rep_vector(0, in_levels);
+      level_sd += tau[level_term];
+      kept = inv(1 + square(level_sd) .* level_information);
+      vector[2 * rows(dense_pull)] said = said_by_levels * kept;
+      for (j in 1 : rows(dense_pull)) {
+        // Through slices, or `kept` would lose its fast layout.
+        information[j] += sum(said[2 * j - 1 : 2 * j - 1]);
+        pull[j] += sum(said[2 * j : 2 * j]);
+      }
+    }
+    vector[rows(dense_pull)] spread = inv_sqrt(information);
+    raw = origin + scale * (spread .* (spread .* pull + outer[T + 1 : ]));
+    jacobian += sum(log(spread));
+  } else {
+    raw = outer[T + 1 : ];
+    for (j in 1 : U) {
+      raw[first_beta + F + j] *= tau[term[j]];
+      jacobian += log(tau[term[j]]);
+    }
+  }
+}
+
+if (circular) {
+  for (k in 1 : K) {
+    mu[k] = angle_jacobian(raw[k], mu_lower[k], mu_upper[k]);
+  }
+} else {
+  mu = increasing_jacobian(raw, mu_lower, mu_upper, placement);
+}
+real total = 0;
+for (k in 1 : K) {
+  real log_odds = 0;
+  for (j in max(k - 1, 1) : K - 1) {
+    log_odds += raw[K + j] * directions[j, k];
+  }
+  p[k] = exp(log_odds);
+  total += p[k];
+}
+// The logits sum to 0.
+jacobian += -free_weights * K * log(total);
+for (k in 1 : K) {
+  p[k] = p_lower[k] + p_room * p[k] / total;
+}
+vector[rows(other_lower)] other;
+for (j in 1 : rows(other_lower)) {
+  other[j] = between_jacobian(raw[2 * K - 1 + j], other_lower[j], other_upper[j]);
+}
+if (F > 0) {
+  beta = segment(raw, first_beta + 1, F);
+  for (b in 1 : B) {
+    beta[bounded[b]] = between_jacobian(beta[bounded[b]], beta_lower[b], beta_upper[b]);
+  }
+}
+
+if (U > in_levels) {
+  u = rep_vector(0, U);
+  u += append_row(raw[first_beta + F + 1 : ], zeros_vector(in_levels));
+}
+if (in_levels > 0) {
+  // A level's rows speak of the means and the logits, not of their unconstrained values.
+  vector[raw_size] given = rep_vector(0, raw_size);
+  given += append_row(append_row(mu, 2 * directions * log(p)), raw[2 * K : ]);
+  vector[in_levels] left = level_sd .* sqrt(kept);
+  vector[in_levels] by_level = left .* (left .* (level_pull - level_on_raw * given) + level_origin
+                                        + level_scale .* z_levels);
+  // Each of a level's coefficients is given those before it.
+  for (j in 2 : J[1]) {
+    int last = j * levels;
+    vector[levels] own = rep_vector(0, levels);
+    for (i in 1 : j - 1) {
+      own += level_on_level[j - 1, i] .* by_level[(i - 1) * levels + 1 : i * levels];
+    }
+    by_level[last - levels + 1 : last] -= square(left[last - levels + 1 : last]) .* own;
+  }
+  if (U == in_levels) {
+    u = by_level;
+  } else {
+    u[U - in_levels + 1 : U] = by_level;
+  }
+  jacobian += sum(log(left));
 }

@@ -1,12 +1,21 @@
 // What coordinates.stan needs to speed up sampling. With "tuned": 0, leave the rest out.
 int<lower=0, upper=1> tuned;
-array[tuned] int<lower=0> free_count;
-vector[tuned * 3 * K] origin;
-matrix[tuned * 3 * K, sum(free_count)] scale;
+array[tuned] int<lower=0> free_count, raw_count, dense_count;
 array[tuned * K] int<lower=1, upper=K> placement;
-matrix[tuned * (K - 1), K] basis;
-matrix[tuned * G, K - 1] information;
-matrix[tuned * G, K - 1] pull;
-matrix[tuned * G, K - 1] effect_origin;
-matrix[tuned * G, K - 1] effect_scale;
-matrix[tuned * G * (K - 1), sum(free_count)] effect_shear;
+// The mode, and the root of the covariance there, as found by Newton's method.
+vector[sum(raw_count)] origin;
+matrix[sum(raw_count), sum(dense_count)] scale;
+
+// The rest is for random terms. The largest factor has G levels, and J coefficients in each.
+array[tuned && T] int<lower=0> G, J;
+vector[size(G) * (T + sum(dense_count))] outer_origin;
+matrix[rows(outer_origin), sum(free_count)] outer_scale;
+// What the data say of the values outside that factor, and how its levels add to it.
+vector[size(G) * sum(dense_count)] dense_information, dense_pull;
+matrix[rows(dense_pull), T] dense_term;
+matrix[2 * rows(dense_pull), sum(G) * sum(J)] said_by_levels;
+// What they say of each level, and how that changes with the values that it is given.
+array[sum(G) * sum(J)] int<lower=1, upper=T> level_term;
+vector[sum(G) * sum(J)] level_information, level_pull, level_origin, level_scale;
+matrix[sum(G) * sum(J), sum(raw_count)] level_on_raw;
+array[max(sum(J) - 1, 0), max(sum(J) - 1, 0)] vector[sum(G)] level_on_level;

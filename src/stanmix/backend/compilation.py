@@ -20,7 +20,7 @@ CPP_OPTIONS = {
         "-DNDEBUG -DSTAN_NO_RANGE_CHECKS -fno-math-errno -fvisibility=hidden "
         "--param=inline-unit-growth=200 "
         # The products are of thin matrices, for which Eigen's blocking costs more than it saves.
-        "-DEIGEN_GEMM_TO_COEFFBASED_THRESHOLD=1000"
+        "-DEIGEN_GEMM_TO_COEFFBASED_THRESHOLD=1000000"
     ),
     # A precompiled header doubles the time of the first compile and takes 900 MB.
     "PRECOMPILED_HEADERS": "false",
@@ -38,7 +38,7 @@ def fingerprint(code: str, toolchain: Toolchain) -> str:
 
 def build(name: str, code: str, toolchain: Toolchain, cache: Path, target: Path) -> None:
     """Compile to `target`, in the cache, to which the caller must have exclusive access."""
-    announce(f"compiling the {name} program (once; about a minute).")
+    announce(f"compiling the {name} program (once; a minute or two).")
     # The lock guards one cache only, so another cache's folders must not look abandoned.
     prefix = f"stanmix-build-{_digest(str(cache))}-"
     with scratch_directory(_folder_safe_for_make(cache), prefix) as scratch:

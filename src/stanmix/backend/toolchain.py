@@ -52,7 +52,10 @@ class Toolchain:
         # Conda writes these paths at install time, so they are stale in a cache that has moved.
         # The makefiles quote the second but not the first.
         prefix = self.cmdstan.parent.parent
-        return {"TBB_INC": shlex.quote(str(prefix / "include")), "TBB_LIB": str(prefix / "lib")}
+        paths = {"TBB_INC": shlex.quote(str(prefix / "include")), "TBB_LIB": str(prefix / "lib")}
+        # Conda's GCC then shares the slowest part of a compile among the cores.
+        parallel = dict.fromkeys(("CXXFLAGS_FLTO", "LDFLAGS_FLTO"), "-flto=auto")
+        return paths | (parallel if platform.system() == "Linux" else {})
 
     def _conda_compiler(self) -> Path | None:
         """The compiler that conda installs beside CmdStan, if this one came from conda."""

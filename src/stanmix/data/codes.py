@@ -67,11 +67,13 @@ def codes_on_circle(ties: Ties, circle: Circle, is_sample: bool) -> Floats:
     return codes
 
 
-def refuse_codes(column: pd.Series, values: Floats, codes: Floats, accepted: Accepted) -> None:
+def refuse_codes(
+    column: pd.Series, values: Floats, codes: Floats, accepted: Accepted, name: str = "y"
+) -> None:
     if len(codes) and "codes" not in accepted:
         remedy = accepted.remedy("Set those to missing.", "codes", "they are true readings")
         raise ValueError(
-            f"`y` holds {' or '.join(f'{code:g}' for code in codes)} in "
+            f"`{name}` holds {' or '.join(f'{code:g}' for code in codes)} in "
             f"{name_rows(column, np.isin(values, codes))}, apart from all the others, which looks "
             f"like a code for a missing value. {remedy}"
         )

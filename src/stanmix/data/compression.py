@@ -59,15 +59,13 @@ def binned(points: Points, bins: int) -> Points:
     ends = np.append(points.starts[1:], len(points))
     if (ends - points.starts).max() <= 4 * bins:
         return points
-    edges = []
-    for start, end in zip(points.starts, ends, strict=True):
+    large = ends - points.starts > 4 * bins
+    edges = [np.flatnonzero(~np.repeat(large, ends - points.starts))]
+    for start, end in zip(points.starts[large], ends[large], strict=True):
         x = points.x[start:end]
-        if len(x) <= 4 * bins:
-            edges.append(np.arange(start, end))
-        else:
-            by_width = np.searchsorted(x, np.linspace(x[0], x[-1], bins, endpoint=False))
-            edges.append(start + np.union1d(evenly(len(x), bins), by_width))
-    return gauss_nodes(points, np.concatenate(edges), 2)[0]
+        by_width = np.searchsorted(x, np.linspace(x[0], x[-1], bins, endpoint=False))
+        edges.append(start + np.union1d(evenly(len(x), bins), by_width))
+    return gauss_nodes(points, np.sort(np.concatenate(edges)), 2)[0]
 
 
 def reduced(table: Points, detail: int = 1) -> Points:
@@ -83,8 +81,10 @@ def compress(points: Points, probe: Callable[[Points], Floats], tolerance: float
     Args:
         probe: Gives the (P, N) log-likelihoods of N points under P sets of parameters.
     """
-    exact = probe(points) * points.count
     starts = points.starts
+    if np.minimum(np.diff(starts, append=len(points)), _NODES_PER_PANEL).sum() > 0.8 * len(points):
+        return points
+    exact = probe(points) * points.count
     for _ in range(_MAX_HALVINGS):
         nodes, panel = gauss_nodes(points, starts, _NODES_PER_PANEL)
         if len(nodes) > 0.8 * len(points):

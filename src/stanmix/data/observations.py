@@ -1,15 +1,18 @@
 """`Observations`: validated rows, with all that is needed to put them on the internal scale."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from stanmix.arrays import Floats, Mask
+from stanmix.data.covariates import Data
 from stanmix.data.points import Points
 from stanmix.data.rounding import Rounding
 from stanmix.data.rows import Limits, Rows, refuse_empty
 from stanmix.data.ties import Ties
+from stanmix.model.design import Design
+from stanmix.model.regression import Regression
 from stanmix.model.spaces import Line, Space
 
 
@@ -19,6 +22,8 @@ class Observations:
     space: Space
     rounding: Rounding | None
     limits: Limits
+    design: Design = field(default_factory=Design)  # of the rows' cells
+    data: Data = field(default_factory=Data)
 
     def points(self, rows: Rows, keep: Mask) -> Points:
         """Some of these rows, or of new ones measured the same way, in their own order."""
@@ -27,7 +32,8 @@ class Observations:
             y = self._on_lattice(self.rounding, y, side)
         count = np.ones(len(y)) if rows.counts is None else rows.counts[keep]
         x = self.space.to_internal(y)
-        return Points(x, count, rows.source[keep], side, self.space, self.rounding)
+        cell, known = rows.cell[keep], rows.known[keep]
+        return Points(x, count, cell, known, side, self.space, self.rounding, self.design)
 
     def _on_lattice(self, rounding: Rounding, y: Floats, side: Floats) -> Floats:
         """The middle of each rounded row's interval, and the edge of each censored one's."""
@@ -45,17 +51,16 @@ class Observations:
         return self.points(self.rows, self.rows.usable).tabulated()
 
     @cached_property
-    def group_sizes(self) -> Floats:
-        """(G,) observations in each group, controls apart; G is 1 without groups."""
-        table = self.table
-        sample = table.source >= 0
-        groups = max(len(self.rows.groups), 1)
-        return np.bincount(table.source[sample], table.count[sample], groups)
+    def cell_sizes(self) -> Floats:
+        """The observations in each cell, controls apart."""
+        sample = self.table.sample
+        return np.bincount(sample.cell, sample.count, len(self.rows.cells))
 
-    @property
-    def shares(self) -> Floats:
-        sizes = self.group_sizes
-        return sizes / sizes.sum() if sizes.any() else np.ones(1)
+
+def design_of(regression: Regression, rows: Rows) -> Design:
+    if not regression.terms:
+        return Design()
+    return regression.fitted_design(rows.cells, rows.cell_counts[1] > 0)
 
 
 def standardised(space: Space, rows: Rows) -> Space:

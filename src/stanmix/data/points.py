@@ -7,30 +7,52 @@ import numpy as np
 
 from stanmix.arrays import Floats, Ints, Mask, run_starts, tally
 from stanmix.data.rounding import Rounding
+from stanmix.model.design import Design
 from stanmix.model.spaces import Space
+from stanmix.parsing.arguments import MAX_COMPONENTS
+
+_ONE_CELL = Design()
+# More than the pairs of `known` and `side`.
+_KINDS = 3 * (MAX_COMPONENTS + 3)
+# With more strata than this, one sort of all the points is faster than a sort of each.
+_FEW_STRATA = 200
 
 
 @dataclass(frozen=True)
 class Points:
-    """A stratum is the points that share a source and a side. In it, likelihood is smooth in x."""
+    """A stratum is the points that differ only in x. In it, likelihood is smooth in x."""
 
     x: Floats  # the middle of a rounded interval, or the edge of a censored one
     count: Floats
-    source: Ints  # the group, or -1 - j for a control of component j
+    cell: Ints  # its row of the design
+    known: Ints  # a control's component, and -1 for a point of the sample
     side: Ints
     space: Space
-    rounding: Rounding | None
+    rounding: Rounding | None = None
+    design: Design = _ONE_CELL
+
+    @classmethod
+    def at(cls, x: Floats, space: Space, cell: int = 0) -> "Points":
+        """Exact values of the sample, each seen once."""
+        zeros = np.zeros(len(x), np.intp)
+        return cls(x, np.ones(len(x)), zeros + cell, zeros - 1, zeros, space)
 
     def __len__(self) -> int:
         return len(self.x)
 
     def __getitem__(self, rows: slice | Ints | Mask) -> "Points":
-        columns = self.x[rows], self.count[rows], self.source[rows], self.side[rows]
-        return Points(*columns, self.space, self.rounding)
+        columns = self.x[rows], self.count[rows], self.cell[rows], self.known[rows], self.side[rows]
+        return Points(*columns, self.space, self.rounding, self.design)
+
+    @property
+    def sample(self) -> "Points":
+        """Without the controls."""
+        return self[self.known < 0] if self.known.max(initial=-1) >= 0 else self
 
     @property
     def stratum(self) -> Ints:
-        stratum: Ints = 3 * self.source + self.side
+        """Increasing with the cell."""
+        stratum: Ints = self.cell * np.int64(_KINDS) + (3 * self.known + self.side)
         return stratum
 
     @cached_property
@@ -68,25 +90,34 @@ class Points:
             per_unit = np.full(len(self), -np.log(self.rounding.step))
         return np.where(self.side == 0, per_unit, 0)
 
-    def by_stratum(self) -> list[Ints]:
-        """The positions of each stratum's points, in any order."""
+    def by_stratum(self) -> tuple[Ints, Ints]:
+        """An order of the points by stratum, and where in it each stratum begins."""
         stratum = self.stratum
+        # NumPy's stable sort of small integers takes linear time.
+        stratum = stratum.astype(np.int16) if self.cell.max(initial=0) < 900 else stratum
         order = np.argsort(stratum, kind="stable")
-        return np.split(order, run_starts(stratum[order])[1:])
+        return order, run_starts(stratum[order])
 
     def tabulated(self) -> "Points":
         """Sorted by stratum and x, with ties collapsed, so that row order can't matter."""
+        order, starts = self.by_stratum()
+        if len(starts) > _FEW_STRATA and len(self) < 50 * len(starts):
+            ordered = self[np.lexsort((self.x, self.stratum))]
+            firsts = np.union1d(starts, run_starts(ordered.x))
+            return replace(ordered[firsts], count=np.add.reduceat(ordered.count, firsts))
         single = bool((self.count == 1).all())
-        xs, counts, firsts = [], [], []
-        for members in self.by_stratum():
-            x, count = tally(self.x[members], None if single else self.count[members])
-            xs.append(x)
-            counts.append(count)
-            firsts.append(members[0])
-        source, side = (np.repeat(c[firsts], list(map(len, xs))) for c in (self.source, self.side))
+        xs, counts = zip(
+            *(
+                tally(self.x[members], None if single else self.count[members])
+                for members in np.split(order, starts[1:])
+            ),
+            strict=True,
+        )
+        heads, sizes = self[order[starts]], list(map(len, xs))
+        cell, known, side = (np.repeat(c, sizes) for c in (heads.cell, heads.known, heads.side))
         x, count = np.concatenate(xs), np.concatenate(counts, dtype=float)
-        return Points(x, count, source, side, self.space, self.rounding)
+        return replace(self, x=x, count=count, cell=cell, known=known, side=side)
 
     def pooled(self) -> "Points":
-        """Tabulated with all groups merged."""
-        return replace(self, source=np.minimum(self.source, 0)).tabulated()
+        """Tabulated with all cells merged."""
+        return replace(self, cell=np.zeros_like(self.cell), design=_ONE_CELL).tabulated()

@@ -1,7 +1,7 @@
 """The user's columns, validated and still in their own units and order."""
 
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -18,9 +18,9 @@ from stanmix.model.spaces import Space
 from stanmix.parsing import arguments
 from stanmix.parsing.alignment import RowIndex
 from stanmix.parsing.columns import as_series, refuse_rows
-from stanmix.parsing.labels import Label, read_labels
 from stanmix.parsing.overrides import Accepted
 from stanmix.parsing.readings import Readings, read, read_plain
+from stanmix.parsing.tables import Table
 
 Limits = tuple[float, float]
 NO_LIMITS = (-np.inf, np.inf)
@@ -31,11 +31,13 @@ _MAX_COUNT = 1e9
 class Rows:
     y: Floats  # NaN where missing; the limit where censored
     side: Ints  # -1 below y, 1 above y, 0 at y
-    source: Ints  # the group, or -1 - j for a control of component j
+    known: Ints  # a control's component, and -1 for a row of the sample
+    cell: Ints  # its row of `cells`
     counts: Floats | None
     index: RowIndex
-    groups: tuple[Label, ...] = ()
+    cells: Table = field(default_factory=Table)  # the distinct rows of the model's covariates
     missing: int = 0  # rows that came without a y
+    incomplete: int = 0  # other rows, which lack a covariate
     notice: str = ""  # of rows that were not read as written
 
     @property
@@ -47,6 +49,17 @@ class Rows:
     def weights(self) -> Floats:
         """How many observations each row holds."""
         return self.usable * (1.0 if self.counts is None else self.counts)
+
+    @cached_property
+    def cell_counts(self) -> Floats:
+        """(2, cells): the observations in each, and those that are not controls."""
+        weights = self.weights
+        if not self.cells.columns:
+            return np.array([[weights.sum()], [weights @ (self.known < 0)]])
+        controls = self.known >= 0
+        everyone = np.bincount(self.cell, weights, len(self.cells))
+        own = np.bincount(self.cell[controls], weights[controls], len(self.cells))
+        return np.array([everyone, everyone - own])
 
     @cached_property
     def ties(self) -> Ties:
@@ -64,14 +77,16 @@ class Input(NamedTuple):
     vouched: Floats  # values that look like a code or a total, but were accepted
 
 
-def missing_notice(count: int) -> str:
-    return f"Left out {count:,} row{'s' * (count > 1)} with a missing y."
+def missing_notice(missing: int, incomplete: int = 0) -> str:
+    counts = {"y": missing, "covariate": incomplete}
+    parts = [f"{n:,} row{'s' * (n > 1)} with a missing {what}" for what, n in counts.items() if n]
+    return f"Left out {' and '.join(parts)}."
 
 
 def warn_of_rows(rows: Rows, stacklevel: int) -> None:
     """Say which rows were left out or moved."""
-    if rows.missing:
-        warnings.warn(missing_notice(rows.missing), stacklevel=stacklevel)
+    if rows.missing or rows.incomplete:
+        warnings.warn(missing_notice(rows.missing, rows.incomplete), stacklevel=stacklevel)
     if rows.notice:
         warnings.warn(rows.notice, stacklevel=stacklevel)
 
@@ -101,7 +116,6 @@ def read_rows(
     *,
     units: Any,
     limits: Limits,
-    groups: Any = None,
     counts: Any = None,
     known: Any = None,
     components: list[int | str],
@@ -126,18 +140,11 @@ def read_rows(
             'pass limits=(that limit, None); otherwise use the family "normal".'
         )
         refuse_rows(column, values <= 0, "y", "is zero or negative", remedy)
-    source, missing = np.zeros(len(column), np.int16), int(np.isnan(values).sum())
-    rows = Rows(space.canonical(values), side, source, counts, index, missing=missing)
-    control = np.full(len(column), -1, np.int16)
+    control, missing = np.full(len(column), -1, np.int8), int(np.isnan(values).sum())
     if known is not None:
         control = _read_known(index.beside(known, "known"), components)
-    if groups is not None:
-        needed = rows.usable & (control < 0)
-        codes, labels = read_labels(index.beside(groups, "groups"), "groups", needed, accepted)
-        # An unusable row whose group has no data gets no answers.
-        y_kept = np.where((codes < 0) & (control < 0), np.nan, rows.y)
-        rows = replace(rows, y=y_kept, source=np.maximum(codes, 0), groups=labels)
-    rows = replace(rows, source=np.where(control < 0, rows.source, -1 - control))
+    cell = np.zeros(len(column), np.int8)
+    rows = Rows(space.canonical(values), side, control, cell, counts, index, missing=missing)
     sectors = sector_lattice(rows.ties) if readings.kind == "compass" else None
     return Input(rows, space, sectors, column, vouched)
 
@@ -209,4 +216,4 @@ def _read_known(column: pd.Series, components: list[int | str]) -> Ints:
     if (bad := ~np.isnan(numbers) & ~np.isin(numbers, range(len(components)))).any():
         remedy = f"Give one of {components} for a control, and leave the other rows missing."
         refuse_rows(column, bad, "known", "is not a component", remedy)
-    return np.nan_to_num(numbers, nan=-1).astype(np.int16)
+    return np.nan_to_num(numbers, nan=-1).astype(np.int8)

@@ -8,7 +8,7 @@ import numpy as np
 from stanmix.arrays import Floats, Ints
 from stanmix.backend.output import DIVERGING
 from stanmix.backend.sampler import Tuning
-from stanmix.inference.modes import Frame
+from stanmix.inference.frames import Frame
 from stanmix.model.parameters import Params
 
 
@@ -17,8 +17,8 @@ class Start:
     """Where one chain begins. With a step size, it goes on from there without a warm-up."""
 
     frame: Frame
-    z: Floats  # (1, S)
-    z_effects: Floats  # (1, G, J)
+    z: Floats
+    z_levels: Floats
     step_size: float | None = None
 
 

@@ -6,6 +6,7 @@ from stanmix.data.compression import reduced
 from stanmix.inference import em
 from stanmix.inference.problem import Problem, with_rounding
 from stanmix.model.spaces import Line
+from stanmix.model.terms import SPREAD
 
 # Rounding matters once its step passes this share of the narrowest component's sd.
 _COARSE = 1 / 3
@@ -20,6 +21,8 @@ def rounded_if_coarse(problem: Problem) -> Problem:
     with np.errstate(all="ignore"):
         best = em.candidates(model, reduced(table))[[0]]
     sd = model.family.sd(best.spread[0, : model.k]) * space.scale
+    # Some rows' components are narrower than the typical row's.
+    sd = sd / (3 if model.regression.moves(SPREAD) else 1)
     if isinstance(space, Line) and space.log and not rounding.ratio:
         lowest = problem.observations.rows.ties.values[0]
         sd = sd * np.maximum(space.from_internal(best.mu[0]), lowest)

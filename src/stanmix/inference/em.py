@@ -1,31 +1,42 @@
-"""Batched multi-start EM: rough candidates for the modes, with the groups pooled."""
+"""Batched multi-start EM: rough candidates for the modes, with covariates only in the means."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from stanmix.arrays import Floats, Ints, log_sum_exp, softmax
+from stanmix.arrays import Floats, Ints, evenly, log_sum_exp, safe_log, softmax, systematic
 from stanmix.data.compression import binned
 from stanmix.data.points import Points
-from stanmix.inference import likelihood
-from stanmix.inference.coordinates import log_positive, spread_rows
+from stanmix.inference import likelihood, lines
+from stanmix.inference.coordinates import Bounded, distinct_spreads
+from stanmix.model.design import Values, typical
 from stanmix.model.parameters import Params
 from stanmix.model.specification import Model
+from stanmix.model.terms import MEAN
 
 # The search has its own seed, so that which modes are found never depends on the user's.
 _SEED = 0
 # Half-normal quantiles, along which a censored pile is spread so that no component sits on it.
 _TAIL = np.array([0.08, 0.24, 0.4, 0.58, 0.78, 1.01, 1.32, 1.86])
 _MAX_CANDIDATES = 6
+# Points that stand for the data where the components differ from cell to cell.
+_SKETCH_POINTS = 400
 
 
 def signature(model: Model, params: Params, points: Points) -> Floats:
     """(B, M) vectors whose squared distance is about that in posterior sds, whatever the labels."""
-    pooled = Params.ungrouped(params.mu, params.spread, params.weights.mean(axis=1))
-    joint = likelihood.log_joint(model.family, pooled, points)
+    if points.design.moves_components:
+        values = points.design.at(model.family, params, points.cell)
+    else:
+        values = points.design.at(model.family, params, evenly(points.design.cells, 64))
+        overall = np.exp(values.log_weights).mean(axis=2, keepdims=True)
+        values = Values(values.arguments, safe_log(overall))
+    joint = likelihood.joint_of(model.family, values, points)
     parts = [log_sum_exp(joint, axis=1)]
     exchangeable = {j for members in model.exchangeable for j in members}
-    if model.space.circular and (singled_out := sorted(set(range(model.k)) - exchangeable)):
+    # On the line, the order of the means says little of which slopes a component has.
+    labelled = model.space.circular or model.regression.moves(MEAN)
+    if labelled and (singled_out := sorted(set(range(model.k)) - exchangeable)):
         parts += [2 * np.exp((joint[:, j] - parts[0]) / 2) for j in singled_out]
     return np.hstack([part * np.sqrt(points.count) for part in parts])
 
@@ -43,12 +54,68 @@ def distinct(signatures: Floats, scores: Floats, apart: float, most: int) -> Int
 
 
 def sketch(points: Points, size: int) -> Points:
-    """Few enough points, with the groups pooled, to compare mixtures of `size` components."""
-    return binned(points.pooled(), 12 + 10 * size)
+    """Few enough points to give the `signature` of mixtures of `size` components."""
+    if not points.design.moves_components:
+        return replace(binned(points.pooled(), 12 + 10 * size), design=points.design)
+    if len(points) <= _SKETCH_POINTS:
+        return points
+    chosen, counts = systematic(points.count, _SKETCH_POINTS)
+    return replace(points[chosen], count=counts)
 
 
 def candidates(model: Model, points: Points, keep_collapsed: bool = True) -> Params:
     """Distinct local optima, best first by a rough guess at the posterior mass near each."""
+    found = lines.with_coefficients(model, _without_covariates(model, points, keep_collapsed))
+    if not model.regression.moves(MEAN):
+        return found
+    common, residuals = lines.common_line(model, points)
+    about_it = _without_covariates(model, residuals, keep_collapsed)[:2]
+    sets = [
+        found[:2],
+        lines.with_coefficients(model, about_it, np.tile(common, (len(about_it), 1))),
+    ]
+    few = sketch(points, model.size)
+    if model.size > 1 or model.space.circular:
+        sets += _with_own_slopes(model, points, few, common)
+    params = Params.join(sets)
+    scores = _scores(model, params, few)
+    if not keep_collapsed and not (collapsed := model.collapsed(params)).all():
+        scores[collapsed] = -np.inf
+    scores[scores < scores.max() - 9 - 0.03 * points.total] = -np.inf
+    apart = max(4, 0.01 * points.total)
+    chosen = distinct(signature(model, params, few), scores, apart, _MAX_CANDIDATES)
+    # The first two sets lack the other parameters' covariates, which may be all that they need.
+    return params[np.array(list(dict.fromkeys([*chosen, len(sets[0]), 0])))]
+
+
+def _with_own_slopes(model: Model, points: Points, few: Points, common: Floats) -> list[Params]:
+    """From many sets of lines, each through a point of the data."""
+    rough = _without_intervals(few)
+    slopes, rng = lines.Slopes(model, rough, common), np.random.default_rng(_SEED)
+    if not 0 < len(slopes.own) <= lines.MOST_SLOPES:
+        return []
+    batch = int(np.clip(12_000 // len(rough), 32, 200) * model.k**0.5)
+    params = _starts(model, rough, batch)
+    values = slopes.scattered(batch, rng)
+    through = rng.integers(len(rough), size=(batch, model.size, 1))
+    mu = rough.x[through] - np.take_along_axis(slopes.effects(values), through, axis=2)
+    step = _Step(model, rough, _finest_width(model, points), slopes)
+    params, values = step.repeat_with_slopes(replace(params, mu=mu[..., 0]), values, 8)
+    scores = _scores(model, lines.with_coefficients(model, params, slopes.flat(values)), rough)
+    best = np.argsort(-scores)[: batch // 4]
+    params, values = step.repeat_with_slopes(params[best], values[best], 25)
+    params = lines.with_coefficients(model, params, slopes.flat(values))
+    if model.space.circular:
+        return [params]
+    # Components can be put in order only if they have the same terms.
+    order = np.argsort(params.mu, axis=1)
+    roles = [model.regression.role(j) for j in range(model.size)]
+    allowed = [[roles[j] for j in own] == roles for own in order]
+    params = params.permuted(order)[np.array(allowed)]
+    return [replace(params, mu=step.within_bounds(params).mu)]
+
+
+def _without_covariates(model: Model, points: Points, keep_collapsed: bool) -> Params:
     pooled = binned(points.pooled(), 256)
     rough = _without_intervals(sketch(pooled, model.size))
     step = _Step(model, rough, _finest_width(model, pooled))
@@ -60,7 +127,7 @@ def candidates(model: Model, points: Points, keep_collapsed: bool = True) -> Par
         scores[scores < scores.max() - margin] = -np.inf
         return params[distinct(signature(model, params, rough), scores, apart, most)]
 
-    params = step.repeat(_starts(model, rough), 12)
+    params = step.repeat(_starts(model, rough, 16 * model.size if model.size > 1 else 4), 12)
     apart = max(2, 1e-3 * points.total)
     # Most starts have met by now, so only the distinct ones go on.
     params = best(params, replace(pooled, rounding=None), apart, 4 + 2 * model.size, np.inf)
@@ -79,17 +146,18 @@ def _finest_width(model: Model, points: Points) -> float:
 
 
 def _scores(model: Model, params: Params, points: Points) -> Floats:
-    family, rows = model.family, spread_rows(model)
-    width = family.width(params.spread)
-    spread = np.clip(params.spread, rows[:, 0] + 1e-12, None)
+    family, priors = model.family, Bounded(distinct_spreads(model))
+    width, own = family.width(params.spread), slice(model.size - len(priors.free), None)
     volume = np.abs(family.spread_of_width(width * 0.99) - params.spread) + 1e-12
     free_means = np.array([prior.free for prior in model.means])
     scores: Floats = (
         likelihood.total(family, params, points)
-        + log_positive(spread, rows)
-        + np.log(volume) @ rows[:, 2]
+        + priors.log_prior(np.maximum(params.spread[:, own], priors.low + 1e-12))
+        + np.log(volume[:, own]) @ priors.free
         + np.log(width) @ free_means
     )
+    if points.design.parts:
+        scores += lines.log_prior(model, params)
     return np.nan_to_num(scores, nan=-1e300, neginf=-1e300)
 
 
@@ -107,10 +175,9 @@ def _without_intervals(points: Points) -> Points:
     )
 
 
-def _starts(model: Model, points: Points) -> Params:
+def _starts(model: Model, points: Points, batch: int) -> Params:
     """Means on data points, half of them chosen far apart, with widths from narrow to broad."""
     rng, size = np.random.default_rng(_SEED), model.size
-    batch = 16 * size if size > 1 else 4
     mu = np.empty((batch, size))
     distance = np.ones((batch, len(points)))
     for j in range(size):
@@ -127,27 +194,34 @@ def _starts(model: Model, points: Points) -> Params:
     p = np.sqrt(width) / np.sqrt(width).sum(axis=1, keepdims=True)
     if not model.space.circular:
         mu.sort(axis=1)
-    return Params.ungrouped(mu, model.family.spread_of_width(width), p)
+    shapes = [
+        [np.clip(shape.start, prior.lower, prior.upper) for prior in priors]
+        for shape, priors in zip(model.family.shapes, model.shapes, strict=True)
+    ]
+    by_start = np.tile(np.reshape(shapes, (-1, size)).T, (batch, 1, 1))
+    return Params.plain(mu, model.family.spread_of_width(width), p, by_start)
 
 
 class _Step:
     """EM updates that respect the model's bounds, fixed values and shared spread."""
 
-    def __init__(self, model: Model, points: Points, finest: float) -> None:
-        self.model, self.points = model, points
+    def __init__(
+        self, model: Model, points: Points, finest: float, slopes: lines.Slopes | None = None
+    ) -> None:
+        self.model, self.points, self.slopes = model, points, slopes
         self.mean_low, self.mean_high = np.array([(p.lower, p.upper) for p in model.means]).T
         low, high = np.array([(p.lower, p.upper) for p in model.spreads]).T
         usable = np.sort(
             model.family.spread_of_width(np.array([finest, 1.9 if model.space.circular else 1e3]))
         )
         self.spread_low, self.spread_high = np.clip(usable[:, None], low, high)
-        self.in_sample = (points.source >= 0).astype(float)
+        self.in_sample = (points.known < 0).astype(float)
 
     def within_bounds(self, params: Params) -> Params:
         spread = np.clip(params.spread, self.spread_low, self.spread_high)
         if self.model.equal_spread:
             spread[:, : self.model.k] = spread[:, :1]
-        return Params.ungrouped(self._bounded_means(params.mu), spread, params.p)
+        return replace(params, mu=self._bounded_means(params.mu), spread=spread)
 
     def _bounded_means(self, mu: Floats) -> Floats:
         middle = (self.mean_low + self.mean_high) / 2
@@ -156,18 +230,34 @@ class _Step:
         return bounded
 
     def repeat(self, params: Params, times: int) -> Params:
-        model, points, space = self.model, self.points, self.model.space
+        return self.repeat_with_slopes(params, np.zeros(0), times)[0]
+
+    def repeat_with_slopes(
+        self, params: Params, values: Floats, times: int
+    ) -> tuple[Params, Floats]:
+        model, points, space, family = self.model, self.points, self.model.space, self.model.family
         lowest = np.array(model.lowest)
         params = self.within_bounds(params)
-        distance = space.squared_distance(points.x, params.mu[..., None])
+        effects = {MEAN: self.slopes.effects(values)} if self.slopes else {}
+        x = points.x - effects.get(MEAN, 0)
+        distance = space.squared_distance(x, params.mu[..., None])
         for done in range(times):
-            rows = softmax(likelihood.log_joint(model.family, params, points), axis=1)
+            at = typical(params).moved(family, effects)
+            rows = softmax(likelihood.joint_of(family, at, points), axis=1)
             rows *= points.count
             rows += 1e-100
-            trust = rows * model.family.em_weight(distance, params.spread[..., None])
+            trust = rows * family.em_weight(distance, params.spread[..., None])
+            if self.slopes:
+                residual = space.difference(x, params.mu[..., None])
+                # A row's weight in a von Mises fit falls as sin(r) / r.
+                pull = np.sinc(residual / np.pi) + 1e-9 if space.circular else 1
+                scale = rows.sum(axis=2) / trust.sum(axis=2) / family.width(params.spread) ** 2
+                values = self.slopes.refitted(values, residual, trust * pull * scale[..., None])
+                effects = {MEAN: self.slopes.effects(values)}
+                x = points.x - effects[MEAN]
             trust /= trust.sum(axis=2, keepdims=True)
-            mu = self._bounded_means(space.mean(points.x, trust))
-            distance = space.squared_distance(points.x, mu[..., None])
+            mu = self._bounded_means(space.mean(x, trust))
+            distance = space.squared_distance(x, mu[..., None])
             dispersion = np.einsum("bkn,bkn->bk", trust, distance)
             if model.equal_spread:
                 sizes = rows[:, : model.k].sum(axis=2)
@@ -179,7 +269,7 @@ class _Step:
             p = np.maximum(p / p.sum(axis=1, keepdims=True) - lowest, 1e-9)
             p *= max(1 - lowest.sum(), 0) / p.sum(axis=1, keepdims=True)
             change = np.abs(lowest + p - params.p).max()
-            params = Params.ungrouped(mu, spread, lowest + p)
-            if done > 2 and change < 0.002 / np.sqrt(points.total):
+            params = Params.plain(mu, spread, lowest + p, params.shapes)
+            if done > 2 and not self.slopes and change < 0.002 / np.sqrt(points.total):
                 break
-        return params
+        return params, values

@@ -4,43 +4,37 @@ from dataclasses import replace
 
 import numpy as np
 
-from stanmix.arrays import Floats, chunks, log_sum_exp, safe_log
+from stanmix.arrays import Floats, chunks, log_sum_exp
 from stanmix.data.points import Points
+from stanmix.model.design import Values
 from stanmix.model.families import Family
 from stanmix.model.parameters import Params
 from stanmix.model.specification import Model
 
 
-def log_components(family: Family, params: Params, points: Points) -> Floats:
-    """(B, K, N) log-densities, or log-probabilities for the points that are intervals."""
-    mu, spread = params.mu[..., None], params.spread[..., None]
+def joint_of(family: Family, values: Values, points: Points) -> Floats:
+    """(B, K, N) log weights plus log-densities, or log-probabilities for points that are intervals.
+
+    A control has only its own component.
+    """
+    arguments, log_weights = values
     if points.rounding:
-        return family.log_mass(*points.intervals, mu, spread)
-    densities = family.logpdf(points.x, mu, spread)
-    if points.inexact.any():
-        densities[..., points.inexact] = family.log_mass(*points.intervals, mu, spread)
-    return densities
-
-
-def log_weights(params: Params, points: Points) -> Floats:
-    """(B, K, N), or (B, K, 1) if all the points share them. A control has only its component."""
-    lowest = points.source.min()
-    source = points.source[:1] if lowest == points.source.max() else points.source
-    weights = params.weights
-    if lowest < 0:
-        batch, size = params.mu.shape
-        certain = np.broadcast_to(np.eye(size)[::-1], (batch, size, size))
-        weights = np.concatenate([weights, certain], axis=1)
-    if len(source) < weights.shape[1]:
-        return safe_log(weights[:, source].transpose(0, 2, 1))
-    return np.take(safe_log(weights.transpose(0, 2, 1)), source, axis=2)
+        joint = family.log_mass(*points.intervals, *arguments)
+    else:
+        joint = family.logpdf(points.x, *arguments)
+        if (inexact := points.inexact).any():
+            own = (x if x.shape[2] == 1 else x[..., inexact] for x in arguments)
+            joint[..., inexact] = family.log_mass(*points.intervals, *own)
+    if points.known.max() >= 0:
+        certain = np.where(np.arange(joint.shape[1])[:, None] == points.known, 0, -np.inf)
+        log_weights = np.where(points.known < 0, log_weights, certain)
+    joint += log_weights
+    return joint
 
 
 def log_joint(family: Family, params: Params, points: Points) -> Floats:
     """(B, K, N)"""
-    joint = log_components(family, params, points)
-    joint += log_weights(params, points)
-    return joint
+    return joint_of(family, points.design.at(family, params, points.cell), points)
 
 
 def pointwise(family: Family, params: Params, points: Points) -> Floats:

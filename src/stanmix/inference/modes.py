@@ -1,16 +1,19 @@
 """The modes of the posterior, each with its Laplace approximation, and of the likelihood."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
-from stanmix.arrays import Floats, Ints, chunks, log_sum_exp, run_starts, softmax
+from stanmix.arrays import Floats, Ints, softmax
 from stanmix.data.compression import compress
 from stanmix.data.points import Points
-from stanmix.inference import em, likelihood
+from stanmix.inference import em, likelihood, relabelling
 from stanmix.inference.coordinates import Coordinates
-from stanmix.inference.newton import Gaussian, Objective, maximise
+from stanmix.inference.frames import Frame, point_of
+from stanmix.inference.newton import Optimum, maximise
+from stanmix.inference.surface import Predictors, Surface
 from stanmix.model.parameters import Params
 from stanmix.model.specification import Model
 
@@ -20,46 +23,20 @@ _CLIMB_DIRECTLY = 600  # points; more are compressed first
 
 
 @dataclass(frozen=True)
-class Frame:
-    """Coordinates in which the posterior is close to standard normal."""
-
-    coordinates: Coordinates
-    gaussian: Gaussian
-
-    def params(self, z: Floats, z_effects: Floats) -> Params:
-        shared, effects = self.gaussian.at(z, z_effects)
-        return self.coordinates.constrain(shared @ self.coordinates.tie.T, effects)[0]
-
-    def scatter(self, count: int, sds: float, rng: np.random.Generator) -> Params:
-        z, z_effects = self.gaussian.standard_normal(count, rng)
-        return self.params(sds * z, sds * z_effects)
-
-
-@dataclass(frozen=True)
 class Mode:
-    frame: Frame
+    surface: Surface
+    optimum: Optimum
     params: Params
     score: float  # the log of its posterior mass or, without priors, its log-likelihood
 
+    @cached_property
+    def frame(self) -> Frame:
+        return Frame.at(self.surface.coordinates, self.optimum)
 
-def log_posterior(
-    coordinates: Coordinates, points: Points, with_priors: bool, shared: Floats, effects: Floats
-) -> Floats:
-    """(B, 1 + G): the term that all groups share, then each group's own."""
-    model = coordinates.model
-    params, log_prior, by_group = coordinates.constrain(shared @ coordinates.tie.T, effects)
-    terms = np.column_stack([log_prior, by_group])
-    if not with_priors:
-        terms[:] = 0
-    if model.grid:
-        terms[:, 0] += log_sum_exp(likelihood.over_grid(model, params, points), axis=1)
-        return terms
-    column = np.maximum(points.source + 1, 0) if model.groups else np.zeros(len(points), np.intp)
-    starts = run_starts(column)
-    for rows in chunks(len(params), len(points) * model.size):
-        each = likelihood.pointwise(model.family, params[rows], points) * points.count
-        terms[rows, column[starts]] += np.add.reduceat(each, starts, axis=1)
-    return terms
+    def scatter(self, count: int, sds: float, rng: np.random.Generator) -> Params:
+        """Draws from its Laplace approximation, made that many times wider."""
+        at = self.optimum.gaussian.sample(count, sds, rng)
+        return self.surface.params(*at, self.optimum.sds)[0]
 
 
 def find_modes(model: Model, table: Points, points: Points, with_priors: bool = True) -> list[Mode]:
@@ -76,6 +53,10 @@ def find_modes(model: Model, table: Points, points: Points, with_priors: bool = 
                 "The data have no finite likelihood under this model. Check that `fixed` values "
                 "and `priors` are in the units of y."
             )
+        if with_priors:
+            best = max(modes, key=lambda mode: mode.score)
+            mirrored = (_climb(model, start, points, True) for start in _mirrored(model, best))
+            modes += [mode for mode in mirrored if mode]
         if len(modes) == 1:
             return modes
         found = Params.join([mode.params for mode in modes])
@@ -89,6 +70,16 @@ def find_modes(model: Model, table: Points, points: Points, with_priors: bool = 
     return [replace(modes[j], score=scores[j]) for j in chosen]
 
 
+def _mirrored(model: Model, mode: Mode) -> Iterator[Params]:
+    """Starts with two lines in their other order, where they cross near the typical row."""
+    for j in relabelling.crossing(model):
+        gap = np.diff(mode.scatter(32, 1, np.random.default_rng(0)).mu[:, j : j + 2])
+        if np.median(gap) < 3 * gap.std():
+            yield replace(
+                mode.params.permuted(relabelling.swapping(model.size, j)), mu=mode.params.mu
+            )
+
+
 def masses(modes: list[Mode]) -> Floats:
     return softmax(np.array([mode.score for mode in modes]), axis=0)
 
@@ -96,10 +87,14 @@ def masses(modes: list[Mode]) -> Floats:
 def _climb(model: Model, start: Params, points: Points, with_priors: bool) -> Mode | None:
     """Newton's method from one of EM's candidates, on nodes that are renewed as it moves."""
     family, rng = model.family, np.random.default_rng(0)
-    coordinates, params = _coordinates_near(model, start, points, with_priors)
-    shared, effects = (values[0] for values in coordinates.unconstrain(params))
-    if model.groups and with_priors:
-        effects = np.zeros_like(effects)
+    params = _strictly_inside(model, start, points.total)
+    precision = np.sqrt(params.p[0]) / family.width(params.spread[0])
+    placement = _placement(np.where([prior.free for prior in model.means], precision, np.inf))
+    coordinates = Coordinates(model, placement, bool(model.groups) and not with_priors)
+    if coordinates.free_groups:
+        params = _with_own_weights(model, params)
+    dense, levels, sds = (values[0] for values in point_of(coordinates, params))
+    predictors = Predictors(coordinates, points)
     tolerance, ridge = (0.005, _RIDGE) if with_priors else (1e-11 + 1e-14 * points.total, 1e-9)
     probes, accuracy = _jittered(model, params, rng), max(0.02, 1e-6 * points.total)
     for _ in range(4):
@@ -107,38 +102,30 @@ def _climb(model: Model, start: Params, points: Points, with_priors: bool) -> Mo
         if len(points) > _CLIMB_DIRECTLY:
             probe = partial(likelihood.pointwise, family, probes)
             nodes = compress(points, probe, accuracy if with_priors else accuracy / 100)
-        objective = partial(log_posterior, coordinates, nodes, with_priors)
-        optimum = maximise(objective, shared, effects, points.total, tolerance, ridge)
-        if optimum is None:
+        surface = Surface(coordinates, predictors, nodes, with_priors)
+        if not (optimum := maximise(surface, dense, levels, sds, tolerance, ridge)):
             return None
-        shared, effects = optimum.gaussian.centre, optimum.gaussian.effect_centre
-        params = coordinates.constrain(shared[None] @ coordinates.tie.T, effects[None])[0]
+        dense, levels, sds = optimum.gaussian.centre, optimum.gaussian.level_centre, optimum.sds
+        params = surface.params(dense[None], levels[None], sds)[0]
         error = 0.0
         if nodes is not points:
             error = (
                 likelihood.total(family, params, points) - likelihood.total(family, params, nodes)
             )[0]
         score = optimum.value + error + with_priors * optimum.log_volume
-        gaussian = optimum.gaussian
-        if coordinates.sd_groups_row[0, 2]:
-            gaussian = _widened(objective, gaussian)
-        mode = Mode(Frame(coordinates, gaussian), params, score)
+        mode = Mode(surface, optimum, params, score)
         if abs(error) < 5 * accuracy:
             break
         probes = Params.join([probes[:8], _jittered(model, params, rng)])
     return mode
 
 
-def _widened(objective: Objective, gaussian: Gaussian) -> Gaussian:
-    """Stretched along sd_groups, whose long tail towards 0 the curvature at the mode misses."""
-    direction = gaussian.scale[-1] / np.linalg.norm(gaussian.scale[-1])
-    steps = np.linspace(-15, 5, 21)
-    line = gaussian.at(steps[:, None] * direction, np.zeros((21, *gaussian.effect_centre.shape)))
-    chance = softmax(np.nan_to_num(objective(*line).sum(axis=1), nan=-np.inf), axis=0)
-    sd = np.sqrt(chance @ np.square(steps - chance @ steps))
-    # No further, or the steep side would need short steps.
-    stretch = np.eye(len(direction)) + (np.clip(sd, 1, 2) - 1) * np.outer(direction, direction)
-    return replace(gaussian, scale=gaussian.scale @ stretch, shear=gaussian.shear @ stretch)
+def _with_own_weights(model: Model, params: Params) -> Params:
+    """With the typical weights moved into every group's coefficients."""
+    coefficients = params.coefficients.copy()
+    if effect := model.regression.group_effect:
+        coefficients[..., model.regression.columns(effect.term)] += np.log(params.p)[..., None]
+    return replace(params, coefficients=coefficients)
 
 
 def _jittered(model: Model, params: Params, rng: np.random.Generator) -> Params:
@@ -148,50 +135,6 @@ def _jittered(model: Model, params: Params, rng: np.random.Generator) -> Params:
     shift, stretch = rng.normal(0, 0.1, (2, *width.shape))
     spread = model.family.spread_of_width(width * np.exp(stretch))
     return replace(many, mu=many.mu + width * shift, spread=spread)
-
-
-def _coordinates_near(
-    model: Model, start: Params, points: Points, with_priors: bool
-) -> tuple[Coordinates, Params]:
-    """Coordinates suited to a candidate, and the candidate itself with its groups' weights."""
-    start, size = _strictly_inside(model, start, points.total), model.size
-    p = start.p[0]
-    # Along the eigenvectors of the weights' information, contrasts are nearly independent.
-    centring = np.eye(size) - 1 / size
-    _, vectors = np.linalg.eigh(np.diag(p) - np.outer(p, p) + centring)
-    basis = vectors[:, 1:].T / np.sqrt(2)
-    precision = np.sqrt(p) / model.family.width(start.spread[0])
-    placement = _placement(np.where([prior.free for prior in model.means], precision, np.inf))
-    empty = np.zeros((0, size - 1))
-    coordinates = Coordinates(model, placement, basis, empty, empty)
-    if not model.groups:
-        return coordinates, start
-
-    sample = points[points.source >= 0]
-    starts = run_starts(sample.source)
-    sizes = np.add.reduceat(sample.count, starts)[:, None]
-    densities = softmax(likelihood.log_components(model.family, start, sample)[0], axis=0)
-    weights = np.tile(p, (len(model.groups), 1))
-    for _ in range(9):
-        shares = densities * weights.T[:, sample.source]
-        shares /= shares.sum(axis=0)
-        rows = np.add.reduceat(shares * sample.count, starts, axis=1).T
-        # The pseudo-rows stand in for the pooling.
-        used, weights = weights, (rows + 2 * p) / (sizes + 2)
-    lost = basis**2 @ shares - np.square(basis @ shares)
-    information = sizes * (used @ basis.T**2 - np.square(used @ basis.T))
-    information = np.maximum(
-        information - np.add.reduceat(lost * sample.count, starts, axis=1).T, 0
-    )
-    contrasts = coordinates.contrasts(used)
-    pull = information * contrasts + (rows - sizes * used) @ basis.T
-    # One row says nothing like a normal about its group, which is best left non-centred.
-    information, pull = information * (sizes > 1), pull * (sizes > 1)
-    coordinates = Coordinates(model, placement, basis, information, pull, not with_priors)
-    prior = model.sd_groups
-    margin = min(0.3, (prior.upper - prior.lower) / 4)
-    sd_groups = np.clip(contrasts.std(axis=0).mean(), prior.lower + margin, prior.upper - margin)
-    return coordinates, replace(start, weights=used[None], sd_groups=np.array([sd_groups]))
 
 
 def _strictly_inside(model: Model, params: Params, rows: float) -> Params:
@@ -215,7 +158,17 @@ def _strictly_inside(model: Model, params: Params, rows: float) -> Params:
         # Means that coincide are spread apart, each within its own bounds.
         nudge = np.minimum(width.min(), high - low) * min(0.01, rows**-0.5 / 10) / model.size
         mu = np.maximum.accumulate(mu, axis=1) + nudge * np.arange(model.size)
-    return replace(params, mu=mu, spread=spread)
+    shapes = params.shapes.copy()
+    for place, priors in enumerate(model.shapes):
+        low, high = np.array([(prior.lower, prior.upper) for prior in priors]).T
+        shapes[..., place] = inside(shapes[..., place], low, high, np.ones(1))
+    params = replace(params, mu=mu, spread=spread, shapes=shapes)
+    if not any(prior.bounded for prior in model.regression.fixed_priors):
+        return params
+    flat, sds = model.regression.flat(params)
+    for j, prior in enumerate(model.regression.fixed_priors):
+        flat[:, j] = inside(flat[:, j], np.array(prior.lower), np.array(prior.upper), np.ones(1))
+    return model.regression.filled(params, flat, sds)
 
 
 def _placement(precision: Floats) -> Ints:

@@ -1,148 +1,117 @@
-"""Newton's method for S shared values and J values in each of G groups.
+"""Newton's method on a `Surface`, with the random terms' sds estimated along the way."""
 
-Each group's term depends only on the shared values and its own, so the Hessian is an arrow.
-All groups can then be perturbed at once, and finite differences cost the same for any G. That
-spares every family, prior and kind of interval a hand-written gradient.
-"""
-
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 
 from stanmix.arrays import Floats
-
-# (B, S) and (B, G, J) to (B, 1 + G): the shared term, then each group's.
-Objective = Callable[[Floats, Floats], Floats]
+from stanmix.inference.linear import inverse_root
+from stanmix.inference.pooling import Pooling, precisions
+from stanmix.inference.surface import Arrow, Surface
 
 _STEP_SIZES = np.array([2, 1, 0.5, 0.2, 0.05, 0.005])
 _LONGEST_STEP = 2.0
 _MAX_ITERATIONS = 100
+_MAX_SD_UPDATES = 25
 
 
 @dataclass(frozen=True)
 class Gaussian:
-    """shared = centre + scale @ z, and effects = effect_centre + shear @ z + effect_scale * z'."""
+    """dense = centre + scale @ z, and levels = level_centre + shear @ z + level_scale * z'."""
 
     centre: Floats  # (S,)
     scale: Floats  # (S, S)
-    effect_centre: Floats  # (G, J)
-    effect_scale: Floats  # (G, J)
+    level_centre: Floats  # (G, J)
+    level_scale: Floats  # (G, J)
     shear: Floats  # (G, J, S)
 
-    def at(self, z: Floats, z_effects: Floats) -> tuple[Floats, Floats]:
-        effects = self.effect_centre + self.effect_scale * z_effects
-        return self.centre + z @ self.scale.T, effects + np.tensordot(z, self.shear, (1, 2))
+    def at(self, z: Floats, z_levels: Floats) -> tuple[Floats, Floats]:
+        levels = self.level_centre + self.level_scale * z_levels
+        return self.centre + z @ self.scale.T, levels + np.tensordot(z, self.shear, (1, 2))
 
-    def whiten(self, shared: Floats, effects: Floats) -> tuple[Floats, Floats]:
-        z = np.linalg.solve(self.scale, (shared - self.centre).T).T
-        return z, (effects - self.at(z, np.zeros_like(effects))[1]) / self.effect_scale
-
-    def standard_normal(self, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
-        shapes = (count, len(self.centre)), (count, *self.effect_centre.shape)
-        return rng.normal(size=shapes[0]), rng.normal(size=shapes[1])
+    def sample(self, count: int, sds: float, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        shapes = (count, len(self.centre)), (count, *self.level_centre.shape)
+        return self.at(rng.normal(0, sds, shapes[0]), rng.normal(0, sds, shapes[1]))
 
 
 @dataclass(frozen=True)
 class Optimum:
-    gaussian: Gaussian
+    gaussian: Gaussian  # at these sds
+    sds: Floats
+    pooling: Pooling | None
     value: float
-    log_volume: float
-
-
-@cache
-def _stencil(size: int) -> Floats:
-    """The centre, a step each way along each axis, and a step along each pair of axes."""
-    axes, (first, second) = np.eye(size), np.triu_indices(size, 1)
-    return np.vstack([np.zeros((1, size)), axes, -axes, axes[first] + axes[second]])
-
-
-def _differences(values: Floats, size: int) -> tuple[Floats, Floats]:
-    """Each term's gradient (T, D) and negated Hessian (T, D, D), in units of the steps."""
-    values = (values - values[0]).T
-    up, down, pairs = np.split(values[:, 1:], [size, 2 * size], axis=1)
-    first, second = np.triu_indices(size, 1)
-    curvature = np.empty((len(values), size, size))
-    curvature[:, first, second] = curvature[:, second, first] = up[:, first] + up[:, second] - pairs
-    curvature[:, range(size), range(size)] = -up - down
-    return (up - down) / 2, curvature
-
-
-def _inverse_root(curvature: Floats, ridge: Floats) -> Floats:
-    """R with R R' the inverse, after turning any direction of upward curvature downward."""
-    values, vectors = np.linalg.eigh(curvature)
-    definite = (vectors * np.abs(values)[..., None, :]) @ vectors.mT
-    values, vectors = np.linalg.eigh(definite + ridge[..., None] * np.eye(ridge.shape[-1]))
-    floor = 1e-9 * values.max(axis=-1, keepdims=True, initial=1e-30)
-    root: Floats = vectors / np.sqrt(np.maximum(values, floor))[..., None, :]
-    return root
+    log_volume: float  # what turns `value` into the log of the mode's mass
 
 
 def maximise(
-    objective: Objective,
-    shared: Floats,
-    effects: Floats,
-    rows: float,
-    tolerance: float,
-    ridge: float,
+    surface: Surface, dense: Floats, levels: Floats, sds: Floats, tolerance: float, ridge: float
 ) -> Optimum | None:
-    """Climb until less than `tolerance` is left to gain. None if the objective isn't finite.
+    """Climb from a point; None if the surface isn't finite there.
 
     Args:
-        rows: The number of observations, which sets the scale of curvature and rounding error.
-        ridge: Added to the curvature, so that a flat direction gets a finite variance.
+        tolerance: Stop once a step would gain less than this.
+        ridge: Added to the curvature, so that flat directions stay finite.
     """
-    count, (groups, each) = len(shared), effects.shape
-    size = count + each * bool(groups)
-    # Steps are this many conditional sds: short, but far above rounding error.
-    reach = 1e-3 * max(1, np.sqrt(rows / 1e4))
-    step = np.full(count, reach / np.sqrt(rows) / 4)
-    effect_step = np.full(effects.shape, reach)
-    stencil = _stencil(size)
-    within = stencil[:, None, count:] if groups else np.zeros((len(stencil), 0, each))
-    optimum = None
-    for _ in range(_MAX_ITERATIONS):
-        values = objective(shared + step * stencil[:, :count], effects + effect_step * within)
-        if not np.isfinite(values).all():
-            if not np.isfinite(values[0]).all() or step.max(initial=0) < 1e-14:
+    optimum, pooled = None, surface.with_priors and len(sds) > 0
+    for iteration in range(_MAX_ITERATIONS):
+        if not (expansion := surface.expand(dense, levels)):
+            break
+        (height, arrow), pooling, settled = expansion, None, True
+        if pooled:
+            # One row says nothing like a normal about a weight, which is best left non-centred.
+            said = arrow.without(surface.lone)
+            pooling = Pooling(surface.coordinates, said, dense, levels, sds, ridge)
+            if iteration < _MAX_SD_UPDATES and not pooling.settled:
+                # Far from the mode the curvature can't be trusted, so sds move a little at a time.
+                sds, settled = np.clip(pooling.likely_sds, sds / 3, 3 * sds), False
+        prior = precisions(surface.coordinates, sds) if pooled else (0 * dense, 0 * levels[:1])
+        value = height + float(_log_prior(dense[None], levels[None], *prior)[0])
+        gaussian, log_volume, move, own_move, gain = _step(arrow, dense, levels, *prior, ridge)
+        optimum = Optimum(
+            gaussian, sds, pooling, value, log_volume + (pooling.log_volume if pooling else 0)
+        )
+        if gain < tolerance:
+            if settled:
                 break
-            step /= 100
             continue
-        slope, curvature = _differences(values, size)
-        corner = curvature[:, :count, :count].sum(axis=0)
-        if (misjudged := np.abs(np.diag(corner)) > 1e3 * reach**2).any():
-            step[misjudged] *= reach / np.sqrt(np.abs(np.diag(corner)[misjudged]))
-            continue
-        edge = curvature[1:, count:, :count].reshape(groups, each, count)
-        blocks = curvature[1:, count:, count:].reshape(groups, each, each)
-        own_slope = slope[1:, count:].reshape(groups, each)
-
-        # Eliminate the groups, solve for the shared values, and substitute back.
-        roots = _inverse_root(blocks, ridge * effect_step**2)
-        inverses = roots @ roots.mT
-        follow = -inverses @ edge
-        root = _inverse_root(corner + np.einsum("gjs,gjt->st", edge, follow), ridge * step**2)
-        shared_slope = slope[:, :count].sum(axis=0)
-        move = root @ (root.T @ (shared_slope + np.einsum("gjs,gj->s", follow, own_slope)))
-        own_move = np.einsum("gij,gj->gi", inverses, own_slope) + follow @ move
-        value = float(values[0].sum())
-        own_sd = effect_step * np.sqrt(np.einsum("gjj->gj", inverses))
-        shear = effect_step[..., None] * (follow @ root)
-        gaussian = Gaussian(shared, step[:, None] * root, effects, own_sd, shear)
-        volumes = (gaussian.scale, effect_step[..., None] * roots)
-        optimum = Optimum(gaussian, value, sum(np.linalg.slogdet(v)[1].sum() for v in volumes))
-        if (shared_slope @ move + (own_slope * own_move).sum()) / 2 < tolerance:
-            break
-
-        move, own_move = step * move, effect_step * own_move
         sizes = _STEP_SIZES / max(1, np.abs(move).max(initial=0) / _LONGEST_STEP)
-        own_move = np.clip(own_move, -_LONGEST_STEP, _LONGEST_STEP)
-        trials = shared + sizes[:, None] * move, effects + sizes[:, None, None] * own_move
-        gains = np.nan_to_num(objective(*trials).sum(axis=1) - value, nan=-1, posinf=-1)
-        if gains.max() <= 0:
+        longest = np.maximum(_LONGEST_STEP, 3 * np.abs(levels).max(axis=0, initial=0))
+        own_move = np.clip(own_move, -longest, longest) if pooled else np.clip(own_move, -2, 2)
+        trials = dense + sizes[:, None] * move, levels + sizes[:, None, None] * own_move
+        heights = surface.height(*trials) + _log_prior(*trials, *prior)
+        gains = np.nan_to_num(heights - value, nan=-1, posinf=-1)
+        if gains.max() > 0:
+            dense, levels = (trial[gains.argmax()] for trial in trials)
+        elif settled:
             break
-        shared, effects = (trial[gains.argmax()] for trial in trials)
-        step = reach / np.sqrt(np.abs(np.diag(corner)) / step**2 + 0.01)
-        effect_step = reach / np.sqrt(np.abs(np.einsum("gjj->gj", blocks)) / effect_step**2 + 0.01)
     return optimum
+
+
+def _log_prior(dense: Floats, levels: Floats, precision: Floats, own: Floats) -> Floats:
+    """(B,) of the random coefficients, but for its constant."""
+    log_prior: Floats = -(np.square(dense) @ precision + (np.square(levels) * own).sum((1, 2))) / 2
+    return log_prior
+
+
+def _step(
+    arrow: Arrow, dense: Floats, levels: Floats, precision: Floats, own: Floats, ridge: float
+) -> tuple[Gaussian, float, Floats, Floats, float]:
+    """The Laplace approximation with its log volume, Newton's move, and what that should gain."""
+    slope, own_slope = arrow.slope - precision * dense, arrow.own_slope - own * levels
+    corner = arrow.corner + np.diag(precision)
+    if not levels.size:
+        root = inverse_root(corner, ridge)
+        move = root @ (root.T @ slope)
+        gaussian = Gaussian(dense, root, levels, levels, arrow.edge)
+        return gaussian, float(np.linalg.slogdet(root)[1]), move, levels, float(slope @ move) / 2
+    # Eliminate the levels, solve for the dense values, and substitute back.
+    roots = inverse_root(arrow.blocks + np.diag(own[0]), 0 if own.all() else ridge)
+    inverses = roots @ roots.mT
+    follow = -inverses @ arrow.edge
+    root = inverse_root(corner + np.tensordot(arrow.edge, follow, ((0, 1), (0, 1))), ridge)
+    move = root @ (root.T @ (slope + np.tensordot(own_slope, follow, 2)))
+    own_move = np.einsum("gij,gj->gi", inverses, own_slope) + follow @ move
+    own_sd = np.sqrt(np.einsum("gjj->gj", inverses))
+    log_volume = float(np.linalg.slogdet(root)[1] + np.linalg.slogdet(roots)[1].sum())
+    gain = float(slope @ move + (own_slope * own_move).sum()) / 2
+    return Gaussian(dense, root, levels, own_sd, follow @ root), log_volume, move, own_move, gain

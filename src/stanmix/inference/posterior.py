@@ -1,12 +1,13 @@
 """From a model and its data to labelled, diagnosed draws, with poor runs repaired."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import cycle, islice
 
 import numpy as np
 import pandas as pd
 
-from stanmix.arrays import Floats, evenly, softmax
+from stanmix.arrays import Floats, evenly, log_sum_exp, softmax
 from stanmix.backend.output import DIVERGING, STATISTICS
 from stanmix.data.compression import binned, reduced
 from stanmix.data.points import Points
@@ -15,7 +16,7 @@ from stanmix.inference.basins import Basin, basins, visits
 from stanmix.inference.chains import Run, Start, thinned_statistics
 from stanmix.inference.convergence import COLUMNS, convergence_table
 from stanmix.inference.ladder import Findings, Step
-from stanmix.inference.modes import LEAST_MASS, Mode, find_modes, log_posterior, masses
+from stanmix.inference.modes import LEAST_MASS, Mode, find_modes, masses
 from stanmix.inference.repair import restarts
 from stanmix.inference.runner import Runner, SamplerOptions
 from stanmix.inference.stan_draws import digits_needed
@@ -66,21 +67,28 @@ def sample_posterior(
 ) -> Posterior:
     fine = reduced(table)
     modes = find_modes(model, table, fine)
-    gaussian = modes[0].frame.gaussian
-    if not gaussian.centre.size and not gaussian.effect_centre.size:
+    if not modes[0].frame.centre.size and not modes[0].frame.level_centre.size:
         params = modes[0].params[np.zeros(options.chains * options.draws, np.intp)]
         return independent(model, _with_grid(model, params, fine, rng), options.chains)
     modes = [mode for mode, mass in zip(modes, masses(modes), strict=True) if mass > LEAST_MASS]
     runner = Runner(model, table, fine, options, rng)
-    probes = [mode.frame.scatter(16, 1.5, rng) for mode in modes]
+    probes = [mode.scatter(16, 1.5, rng) for mode in modes]
     runner.digits = max(map(digits_needed, probes))
     runner.fit_nodes(Params.join(probes))
     return _explore(runner, modes)
 
 
-def _explore(runner: Runner, modes: list[Mode]) -> Posterior:
-    """Sample with chains started in every mode, and repair the run if need be."""
+def _explore(runner: Runner, modes: list[Mode], foreign: Sequence[Mode] = ()) -> Posterior:
+    """Sample with chains started in every mode, and repair the run if need be.
+
+    The `foreign` modes are sampled apart from these.
+    """
     began, run = Step.FIRST, _first_run(runner, modes)
+    for _ in range(2 if foreign else 0):
+        # Once in a while a chain crosses over, and then stays.
+        if visits(runner, [*modes, *foreign], run.params)[:, len(modes) :].sum(axis=1).max() < 0.02:
+            break
+        run = _first_run(runner, modes)
     finished: list[tuple[Findings, Posterior]] = []
     reruns = 0
     while True:
@@ -102,7 +110,7 @@ def _explore(runner: Runner, modes: list[Mode]) -> Posterior:
 
 def _first_run(runner: Runner, modes: list[Mode]) -> Run:
     starts = [
-        Start(mode.frame, *mode.frame.gaussian.standard_normal(1, runner.rng))
+        Start(mode.frame, *mode.frame.standard_normal(runner.rng))
         for mode in islice(cycle(modes), max(runner.options.chains, len(modes)))
     ]
     tuning = ladder.tuning(Step.FIRST)
@@ -149,12 +157,13 @@ def _review(runner: Runner, modes: list[Mode], began: Step, run: Run) -> _Review
 
 def _is_simple(runner: Runner, modes: list[Mode]) -> bool:
     """Whether the posterior is small, and close to its Laplace approximation out to 3 sd."""
-    frame, size = modes[0].frame, len(modes[0].frame.gaussian.centre)
-    if len(modes) > 1 or runner.model.groups or size > _BRISK_PARAMETERS:
+    gaussian = modes[0].optimum.gaussian
+    size = len(gaussian.centre)
+    if len(modes) > 1 or runner.model.regression.random or size > _BRISK_PARAMETERS:
         return False
     z = 3 * np.vstack([np.zeros(size), np.eye(size), -np.eye(size)])
-    at = frame.gaussian.at(z, np.zeros((len(z), *frame.gaussian.effect_centre.shape)))
-    heights = log_posterior(frame.coordinates, runner.nodes, True, *at)[:, 0]
+    surface = replace(modes[0].surface, points=runner.nodes)
+    heights = surface.height(*gaussian.at(z, np.zeros((len(z), 0, 0))))
     return bool(np.abs(heights[0] - heights[1:] - 4.5).max() < 1.5)
 
 
@@ -165,10 +174,14 @@ def _diagnosed(runner: Runner, params: Params, statistics: Floats, roaming: bool
     if roaming:
         # Relabelling can make stuck chains look alike. The density has no labels to fool it.
         x = binned(runner.fine.pooled(), 5).x[:20]
-        shares = np.full(params.weights.shape[1], 1 / params.weights.shape[1])
-        densities = model.ensemble(params, shares).logpdf(x)
+        values = runner.fine.design.at(model.family, params, evenly(runner.fine.design.cells, 8))
+        each = np.zeros((len(params), len(x)))
+        for cell in range(min(runner.fine.design.cells, 8)):
+            at = Points.at(x, model.space)
+            joint = likelihood.joint_of(model.family, values.take(at.cell + cell), at)
+            each = np.logaddexp(each, log_sum_exp(joint, 1)) if cell else log_sum_exp(joint, 1)
         y = model.space.canonical(model.space.from_internal(x))
-        columns |= {f"the density at {at:.6g}": d for at, d in zip(y, densities.T, strict=True)}
+        columns |= {f"the density at {at:.6g}": d for at, d in zip(y, each.T, strict=True)}
     table = convergence_table(columns, len(statistics))
     return Posterior(
         params, statistics, table, nodes=len(runner.nodes), compression_error=runner.error
@@ -201,12 +214,13 @@ def _weigh_apart(runner: Runner, modes: list[Mode], found: list[Basin], pilot: R
             params = pilot.params[(own_chains[:, None] * draws + np.arange(draws)).ravel()]
             shares.append(mass[number])
         else:
-            own = _explore(runner, [modes[j] for j in members])
+            foreign = [mode for j, mode in enumerate(modes) if j not in members]
+            own = _explore(runner, [modes[j] for j in members], foreign)
             params, own_statistics = own.params, own.statistics
             shares += [mass[number] * share for share in own.mode_masses]
             diagnosed += [own] if mass[number] >= _MINOR_MASS else []
         chosen = evenly(len(params), int((basin_of_draw == number).sum()))
-        batches.append(params[chosen])
+        batches.append(relabelling.uncrossed(model, params, modes[0].params)[chosen])
         statistics.append(thinned_statistics(own_statistics.reshape(len(params), -1), chosen))
     places = np.argsort(np.argsort(basin_of_draw, kind="stable"))
     params, _ = relabelling.aligned(model, Params.join(batches)[places], modes[0].params)

@@ -6,19 +6,24 @@ from stanmix.arrays import Floats, Ints
 from stanmix.model.parameters import Params
 from stanmix.model.spaces import TURN, resultant, wrap
 from stanmix.model.specification import Model
+from stanmix.model.terms import MEAN
 
 _MAX_ROUNDS = 12
+_MOST_COEFFICIENTS = 8
 
 
 def aligned(model: Model, params: Params, reference: Params) -> tuple[Params, float]:
     """Draws permuted to resemble each other, and the share whose labels differ from most.
 
     This is k-means over permutations, starting from `reference`, with a variance for each
-    component's mean, log width and log weight.
+    component's mean, log width and log weight, and for the coefficients that differ the most.
     """
     switched = 0.0
     for members in model.exchangeable:
-        features, centres = _features(model, params, members), _features(model, reference, members)
+        telling = np.argsort(-reference.coefficients[0, members].std(axis=0))[:_MOST_COEFFICIENTS]
+        features, centres = (
+            _features(model, x, telling)[..., members] for x in (params, reference)
+        )
         order = _cluster(features, centres[:, 0])
         full = np.tile(np.arange(model.size), (len(params), 1))
         full[:, members] = np.array(members)[order]
@@ -36,10 +41,36 @@ def numbered(model: Model, params: Params) -> Params:
     return params.permuted(order) if model.exchangeable else params
 
 
-def _features(model: Model, params: Params, members: list[int]) -> Floats:
-    """(3, B, M)"""
-    width = model.family.width(params.spread)
-    return np.array([params.mu, np.log(width), np.log(params.p + 1e-12)])[:, :, members]
+def _features(model: Model, params: Params, columns: Ints) -> Floats:
+    """(features, B, K)"""
+    width, own = model.family.width(params.spread), params.coefficients[..., columns]
+    return np.array([params.mu, np.log(width), np.log(params.p + 1e-12), *own.transpose(2, 0, 1)])
+
+
+def uncrossed(model: Model, params: Params, reference: Params) -> Params:
+    """One mode's draws on the line, with its components swapped to have the reference's slopes.
+
+    Lines that cross at the typical row may come in either order there.
+    """
+    for j in crossing(model):
+        pair = [j, j + 1]
+        own, theirs = (x.coefficients[:, pair].mean(axis=0) for x in (params, reference))
+        gap = np.diff(params.mu[:, pair])
+        close = gap.mean() < 4 * gap.std()
+        if close and np.square(own[::-1] - theirs).sum() < np.square(own - theirs).sum() / 4:
+            params = params.permuted(swapping(model.size, j))
+    return params
+
+
+def crossing(model: Model) -> list[int]:
+    """Each component on the line that only its order tells from the next, though slopes differ."""
+    if model.space.circular or not model.regression.moves(MEAN):
+        return []
+    return [j for j in range(model.k - 1) if model.role(j) == model.role(j + 1)]
+
+
+def swapping(size: int, j: int) -> Ints:
+    return np.array([*range(j), j + 1, j, *range(j + 2, size)])
 
 
 def _offsets(features: Floats, centres: Floats) -> Floats:
@@ -52,6 +83,7 @@ def _cluster(features: Floats, centres: Floats) -> Ints:
     """(B, M): which of a draw's components takes each label."""
     variance = np.ones_like(centres)
     variance[0] = np.exp(2 * centres[1]) / 4
+    variance[3:] = centres[3:].var(axis=1, keepdims=True) / 16 + 1e-3
     order: Ints = np.empty(0, np.intp)
     for _ in range(_MAX_ROUNDS):
         offsets = _offsets(features[:, :, None, :], centres[:, None, :, None])

@@ -15,7 +15,7 @@ from stanmix.data.compression import compress, reduced
 from stanmix.data.points import Points
 from stanmix.inference import likelihood
 from stanmix.inference.chains import Run, Start
-from stanmix.inference.stan_data import model_data, tuning_data
+from stanmix.inference.stan_data import model_data
 from stanmix.inference.stan_draws import params_from, variables_of
 from stanmix.model.parameters import Params
 from stanmix.model.specification import Model
@@ -67,9 +67,11 @@ def _strays(model: Model, draws: Params, points: Points, rng: np.random.Generato
     loose, strays = drift.argmax(), draws[rng.integers(len(draws), size=32)]
     if model.spreads[loose].free and not model.equal_spread:
         narrow = max(width[:, loose].min() / 2, model.floor)
-        strays.weights[:, :, loose] *= narrow / model.family.width(strays.spread[:, [loose]])
+        strays.p[:, loose] *= narrow / model.family.width(strays.spread[:, loose])
         strays.spread[:, loose] = model.family.spread_of_width(np.array(narrow))
-    strays.mu[:, loose] = rng.choice(points.x, 32, p=points.count / points.total)
+    chosen = rng.choice(len(points), 32, p=points.count / points.total)
+    at = points.design.paired(model.family, strays, np.arange(32), points.cell[chosen])
+    strays.mu[:, loose] += points.x[chosen] - at.arguments[0][:, loose, 0]
     return [strays]
 
 
@@ -145,8 +147,10 @@ class Runner:
         return errors
 
     def _sample(self, starts: Sequence[Start], tuning: sampler.Tuning, draws: int) -> Run:
-        # Stan writes each parameter as sampled, and in up to two more columns by name.
-        columns = len(STATISTICS) + 3 * (starts[0].z.size + starts[0].z_effects.size)
+        # Stan writes each parameter as sampled, and again by name.
+        columns = (
+            len(STATISTICS) + 2 * (starts[0].z.size + starts[0].z_levels.size) + 3 * self.model.size
+        )
         size = draws if tuning.thin == 1 else max(_PIECE_CELLS // (columns * tuning.thin), 1)
         pieces = []
         for done in range(0, draws, size):
@@ -157,9 +161,9 @@ class Runner:
     def _piece(self, starts: Sequence[Start], tuning: sampler.Tuning, draws: int) -> Run:
         shared = model_data(self.model, self.nodes)
         frames = {id(start.frame): start.frame for start in starts}
-        data = {key: shared | tuning_data(frame) for key, frame in frames.items()}
+        data = {key: shared | frame.stan_data() for key, frame in frames.items()}
         chains = [
-            sampler.Chain(data[id(s.frame)], {"z": s.z[0], "z_groups": s.z_effects[0]}, s.step_size)
+            sampler.Chain(data[id(s.frame)], {"z": s.z, "z_levels": s.z_levels}, s.step_size)
             for s in starts
         ]
         output = sampler.sample(
@@ -176,10 +180,8 @@ class Runner:
         ends = [
             replace(
                 start,
-                z=output.last["z"][[chain]] if start.z.size else start.z,
-                z_effects=output.last["z_groups"][[chain]]
-                if self.model.groups
-                else start.z_effects,
+                z=output.last["z"][chain] if start.z.size else start.z,
+                z_levels=output.last["z_levels"][chain] if start.z_levels.size else start.z_levels,
                 step_size=float(output.statistics[chain, -1, STEP_SIZE]),
             )
             for chain, start in enumerate(starts)

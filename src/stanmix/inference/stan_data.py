@@ -6,13 +6,19 @@ from typing import Any
 
 import numpy as np
 
+from stanmix.arrays import Ints
 from stanmix.data.compression import reduced
 from stanmix.data.points import Points
-from stanmix.inference.modes import Frame, find_modes
+from stanmix.inference.coordinates import distinct_spreads
+from stanmix.inference.modes import find_modes
+from stanmix.inference.pooling import usable_sd_priors
+from stanmix.model.design import Design
 from stanmix.model.families.base import StanRows
 from stanmix.model.priors import Prior
-from stanmix.model.spaces import TURN
+from stanmix.model.spaces import TURN, is_whole_turn
 from stanmix.model.specification import Model
+from stanmix.model.terms import MEAN, WEIGHTS
+from stanmix.parsing.tables import Column, Table
 
 # In the order of positive_prior_lpdf's kinds.
 _KINDS = ("uniform", "norm", "lognorm", "gamma", "invgamma", "loguniform", "beta")
@@ -30,55 +36,127 @@ def standalone_data(model: Model, table: Points, is_prior: bool, tuned: bool) ->
         )
         return model_data(model, replace(table, count=np.zeros(len(table))), *units)
     data = model_data(model, table, *units)
-    # The tuning is of unconstrained values, which are the same in any units.
-    return data | tuning_data(find_modes(model, table, reduced(table))[0].frame) if tuned else data
+    if not tuned:
+        return data
+    # The tuning is of unconstrained values, which are the same in any units, but for the means.
+    data |= find_modes(model, table, reduced(table))[0].frame.stan_data()
+    if np.size(cross := data.get("level_on_raw", ())):
+        cross[:, : model.size] /= units[1]
+        data["level_pull"] = data["level_pull"] + units[0] * cross[:, : model.size].sum(axis=1)
+    return data
 
 
 def _on_one_turn(prior: Prior) -> Prior:
     """Unbounded and without rows, an angle would drift for ever."""
-    if prior.upper - prior.lower < TURN - 1e-9:
+    if not is_whole_turn(prior.upper - prior.lower):
         return prior
     return replace(prior, lower=prior.loc - TURN / 2, upper=prior.loc + TURN / 2 - 1e-8)
 
 
 def model_data(model: Model, points: Points, centre: float = 0, scale: float = 1) -> dict[str, Any]:
     """On the line, `centre` and `scale` take the internal values back to the user's units."""
-    sources = max(len(model.groups), 1)
+    family = model.family
     means = [prior.rescaled(centre / scale, scale) for prior in model.means]
-    spreads = [prior.rescaled(0, scale) for prior in model.spreads]
-    if model.equal_spread:
-        spreads = spreads[max(model.k - 1, 0) :]
+    spreads = [prior.rescaled(0, scale) for prior in distinct_spreads(model)]
     grid, chances = np.reshape(model.grid, (-1, 2)).T
     low, high = (centre + scale * end for end in points.intervals)
-    rows = StanRows(
-        y=centre + scale * points.x,
-        count=points.count,
-        source=np.where(points.source < 0, sources - points.source, points.source + 1),
-        inexact=points.inexact,
-        low=low,
-        high=high,
-    )
+    regression, row_of_cell = _regression_data(model, points.design, scale)
+    places = {
+        f"{name}_row": row_of_cell[place][points.cell] + 1 for place, name in _stan_names(model)
+    }
+    controls = points.known.astype(np.intp) + max(regression["p_rows"], 1) + 1
+    places["p_row"] = np.where(points.known < 0, places["p_row"], controls)
+    rows = StanRows(centre + scale * points.x, points.count, places, points.inexact, low, high)
     data = {
         "K": model.size,
-        "G": len(model.groups),
-        **model.family.stan_data(rows, tuple(spreads)),
+        **family.stan_data(rows, model.spreads),
         "mu_lower": [prior.lower for prior in means],
         "mu_upper": [prior.upper for prior in means],
         "mu_location": [prior.loc for prior in means],
         "L": len(spreads),
-        # A grid takes the place of the spread, which is then fixed and unused.
-        **_positive(model.family.stan_spread_name, [Prior.fixed_at(1)] if model.grid else spreads),
+        **_positive(family.stan_spread_name, spreads),
         "p_lower": model.lowest,
         "p_concentration": model.alpha,
-        **_positive("sd_groups", [model.sd_groups] if model.groups else []),
+        **regression,
         "tuned": 0,
     }
-    if model.family.sums_grid:
+    for shape, priors in zip(family.shapes, model.shapes, strict=True):
+        data |= _positive(shape.name, priors)
+    if family.sums_grid:
         data |= {"V": len(grid), "grid": grid, "grid_prior": chances}
     if model.space.circular:
         return data | {"mu_concentration": [prior.precision for prior in means]}
-    scales = [prior.scale if prior.precision else _FLAT for prior in means]
-    return data | {"mu_scale": scales, "conditional": int(model.conditional)}
+    return data | {"mu_scale": _scales(means), "conditional": int(model.conditional)}
+
+
+def _stan_names(model: Model) -> list[tuple[int, str]]:
+    return [*enumerate(model.family.stan_names), (WEIGHTS, "p")]
+
+
+def _scales(priors: Sequence[Prior]) -> list[float]:
+    return [prior.scale if prior.precision else _FLAT for prior in priors]
+
+
+def _regression_data(
+    model: Model, design: Design, scale: float
+) -> tuple[dict[str, Any], dict[int, Ints]]:
+    """What stan/include/regression_data.stan declares, and by place each cell's distinct row."""
+    regression, size = model.regression, model.size
+    fixed = regression.fixed_priors
+    bounded = [j for j, prior in enumerate(fixed) if prior.bounded]
+    row_of_cell, matrices, counts = {}, {}, {}
+    names = _stan_names(model)
+    for place, _ in names:
+        cells, row_of_cell[place] = _distinct_rows(design, place)
+        counts[place] = len(cells) * regression.moves(place)
+        if counts[place]:
+            directions = {place: np.eye(size) * (scale if place == MEAN else 1)}
+            by_column = (cells * size + np.arange(size)[:, None]).ravel()
+            matrices[place] = regression.matrix(design, directions)[by_column]
+    data = {
+        "F": len(fixed),
+        "beta_location": [prior.loc for prior in fixed],
+        "beta_scale": _scales(fixed),
+        "B": len(bounded),
+        "bounded": np.add(bounded, 1),
+        "beta_lower": [fixed[j].lower for j in bounded],
+        "beta_upper": [fixed[j].upper for j in bounded],
+        "T": len(regression.random),
+        "term_size": regression.random_sizes,
+        **_positive("tau", usable_sd_priors(regression.sd_priors)),
+        **{f"{name}_rows": counts[place] for place, name in names},
+        **_sparse("W", [matrices.pop(WEIGHTS)] if WEIGHTS in matrices else []),
+        **_sparse("X", list(matrices.values())),
+    }
+    return data, row_of_cell
+
+
+def _distinct_rows(design: Design, place: int) -> tuple[Ints, Ints]:
+    """A cell for each distinct row of one parameter's design, and which row each cell has."""
+    columns = []
+    for own, _, (values, level) in design.parts:
+        if own == place:
+            # One irrational mix of a term's columns tells its rows apart.
+            mixed = (values * np.sqrt(np.arange(values.shape[1]) + np.pi)).sum(axis=1)
+            columns += [mixed] if level is None else [level, mixed]
+    table = Table({str(j): Column(x) for j, x in enumerate(columns)}, design.cells)
+    row = table.distinct()[1]
+    return np.unique(row, return_index=True)[1], row
+
+
+def _sparse(name: str, matrices: list[Any]) -> dict[str, Any]:
+    if not matrices:
+        return {f"{name}_entries": 0, f"{name}_starts": 0}
+    from scipy.sparse import vstack
+
+    matrix = vstack(matrices, "csr")
+    return {
+        f"{name}_entries": matrix.nnz,
+        f"{name}_starts": len(matrix.indptr),
+        f"{name}_value": matrix.data,
+        f"{name}_column": matrix.indices + 1,
+        f"{name}_start": matrix.indptr + 1,
+    }
 
 
 def _positive(name: str, priors: Sequence[Prior]) -> dict[str, Any]:
@@ -105,22 +183,3 @@ def _arguments(prior: Prior) -> tuple[float, float, float]:
         case "norm", _:
             return prior.loc, prior.scale, 0
     return 0, 0, 0
-
-
-def tuning_data(frame: Frame) -> dict[str, Any]:
-    """What stan/include/tuning_data.stan declares."""
-    coordinates, gaussian = frame.coordinates, frame.gaussian
-    free = len(gaussian.centre)
-    return {
-        "tuned": 1,
-        "free_count": [free],
-        "origin": coordinates.tie @ gaussian.centre,
-        "scale": coordinates.tie @ gaussian.scale,
-        "placement": coordinates.placement[:, 0] + 1,
-        "basis": coordinates.basis,
-        "information": coordinates.information,
-        "pull": coordinates.pull,
-        "effect_origin": gaussian.effect_centre,
-        "effect_scale": gaussian.effect_scale,
-        "effect_shear": gaussian.shear.reshape(gaussian.effect_centre.size, free, order="F"),
-    }

@@ -1,16 +1,18 @@
 """The named output of a Stan program, as `Params`."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from stanmix.arrays import Floats
 from stanmix.backend.output import Variables
-from stanmix.model.parameters import Params, shifted_weights
+from stanmix.model.parameters import Params
 from stanmix.model.priors import Prior
 from stanmix.model.specification import Model
 
 
 def variables_of(model: Model) -> list[str]:
-    return ["mu", _spread_variable(model), "p", "sd_groups", "group_effects"]
+    return [*_component_variables(model), "p", "beta", "tau", "u"]
 
 
 def digits_needed(probes: Params) -> int:
@@ -19,7 +21,7 @@ def digits_needed(probes: Params) -> int:
     Args:
         probes: Draws from an approximation to the posterior near one mode.
     """
-    values = np.column_stack([probes.mu, probes.spread, probes.p, probes.sd_groups])
+    values = np.hstack([array.reshape(len(probes), -1) for array in probes.arrays])
     values = values[:, np.ptp(values, axis=0) > 0]
     finest = (values.std(axis=0) / np.abs(values).max(axis=0, initial=0)).min(initial=1)
     return int(np.clip(5.5 - np.log10(finest + 1e-20), 7, 17))
@@ -31,22 +33,27 @@ def params_from(model: Model, draws: Variables) -> Params:
     Written with few digits, fixed values and those of a grid would no longer be the user's.
     """
     flat = {name: values.reshape(-1, *values.shape[2:]) for name, values in draws.items()}
-    mu = _with_fixed(flat["mu"], model.means)
-    spread = _with_fixed(flat[_spread_variable(model)], model.spreads)
+    mu, spread, *shapes = (
+        _with_fixed(flat[name], priors)
+        for name, priors in zip(_component_variables(model), model.priors_by_place, strict=True)
+    )
     if model.grid:
         grid = np.sort(np.array(model.grid)[:, 0])
         spread = grid[np.searchsorted((grid[1:] + grid[:-1]) / 2, spread)]
     p = flat["p"] if model.weights_free else np.tile(model.lowest, (len(mu), 1))
-    p = p / p.sum(axis=1, keepdims=True)
-    if not model.groups:
-        return Params.ungrouped(mu, spread, p)
-    sd_groups = _with_fixed(flat["sd_groups"], (model.sd_groups,))[:, 0]
-    return Params(mu, spread, p, shifted_weights(p, sd_groups, flat["group_effects"]), sd_groups)
+    by_shape = np.stack(shapes, axis=2) if shapes else None
+    typical = Params.plain(mu, spread, p / p.sum(axis=1, keepdims=True), by_shape)
+    regression = model.regression
+    beta, tau, u = (flat.get(name, mu[:, :0]) for name in ("beta", "tau", "u"))
+    varies = np.repeat([prior.upper > 0 for prior in regression.sd_priors], regression.random_sizes)
+    coefficients = np.hstack([_with_fixed(beta, regression.fixed_priors), u * varies])
+    return regression.filled(typical, coefficients, _with_fixed(tau, regression.sd_priors))
 
 
-def _with_fixed(values: Floats, priors: tuple[Prior, ...]) -> Floats:
+def _with_fixed(values: Floats, priors: Sequence[Prior]) -> Floats:
     return np.where([prior.free for prior in priors], values, [prior.lower for prior in priors])
 
 
-def _spread_variable(model: Model) -> str:
-    return model.family.stan_spread_name + "_on_grid" * bool(model.grid)
+def _component_variables(model: Model) -> list[str]:
+    mean, spread, *shapes = model.family.stan_names
+    return [mean, spread + "_on_grid" * bool(model.grid), *shapes]

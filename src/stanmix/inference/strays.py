@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from stanmix.arrays import Floats, Mask, log_sum_exp, safe_log
+from stanmix.arrays import Floats, Mask, log_sum_exp
 from stanmix.data.compression import reduced
 from stanmix.data.points import Points
 from stanmix.data.ties import Ties, unrolled
@@ -14,8 +14,12 @@ from stanmix.inference.coarseness import rounded_if_coarse
 from stanmix.inference.modes import find_modes
 from stanmix.inference.problem import Problem, posed_on
 from stanmix.model.answers import local_maxima
-from stanmix.model.building import Request
 from stanmix.model.ensemble import Ensemble
+from stanmix.model.parameters import Params
+from stanmix.model.request import Request
+from stanmix.model.spaces import Space
+from stanmix.model.specification import Model
+from stanmix.model.terms import WEIGHTS
 from stanmix.parsing.columns import refuse_rows
 
 _FEWEST_ROWS = 20
@@ -46,7 +50,7 @@ def refuse_strays(problem: Problem) -> None:
             bulk = _Estimate.of(_pooled(problem, problem.request, left_out=far))
         except ValueError:
             continue  # The other rows alone are no data set, so these are not strays.
-        if bulk.expects(problem, far):
+        if bulk.expects(problem, far) or _explained_by_covariates(problem, far):
             continue
         whole = whole or _Estimate.of(problem)
         change = _change(bulk, whole)
@@ -84,8 +88,8 @@ def _far_rows(problem: Problem) -> list[tuple[Mask, float]]:
 def _vouched_for(problem: Problem, far: Mask, limit: float) -> bool:
     """Whether the user expects these rows: at a limit, accepted already, or a class's controls."""
     rows = problem.observations.rows
-    source = rows.source[far]
-    controls = (source < 0) & ~np.isin(source, rows.source[rows.usable & ~far])
+    known = rows.known[far]
+    controls = (known >= 0) & ~np.isin(known, rows.known[rows.usable & ~far])
     return bool(controls.any() or np.isin(rows.y[far], [limit, *problem.vouched]).all())
 
 
@@ -106,16 +110,49 @@ def _wide_gaps(inward: Ties, most: float) -> list[tuple[int, float]]:
 
 
 def _pooled(problem: Problem, request: Request, left_out: Mask | bool = False) -> Problem:
-    """The problem without groups, and without some of its rows."""
+    """The problem without covariates, and without some of its rows."""
     rows = problem.observations.rows
-    y, source = np.where(left_out, np.nan, rows.y), np.minimum(rows.source, 0)
-    priors, fixed = (
-        {name: value for name, value in settings.items() if name != "sd_groups"}
-        for settings in (request.priors, request.fixed)
-    )
-    request = replace(request, priors=priors, fixed=fixed)
-    rows = replace(rows, y=y, source=source, groups=())
+    rows = replace(rows, y=np.where(left_out, np.nan, rows.y))
     return rounded_if_coarse(posed_on(problem, rows, request))
+
+
+def _explained_by_covariates(problem: Problem, far: Mask) -> bool:
+    """Whether the far rows have a level to themselves, or lie where the others' fit puts them."""
+    model, observations = problem.model, problem.observations
+    if not model.regression.moves_components:
+        return False
+    rows, others = observations.rows, observations.rows.usable & ~far
+    for place, _, (values, level) in observations.design.parts:
+        if level is None:
+            # Without them, some coefficient would have no rows to inform it.
+            few, every = (values[np.unique(rows.cell[kept])] for kept in (others, rows.usable))
+            alone = np.linalg.matrix_rank(few - few[0]) < np.linalg.matrix_rank(every - every[0])
+        else:
+            alone = not np.isin(level[rows.cell[far]], level[rows.cell[others]]).any()
+        if place != WEIGHTS and alone:
+            return True
+    table = observations.points(rows, others).tabulated()
+    mode, points = find_modes(model, table, reduced(table))[0], observations.points(rows, far)
+    # Far out along a covariate, the others' fit is itself uncertain.
+    draws = mode.scatter(32, 1, np.random.default_rng(0))
+    blur = points.design.at(model.family, draws, points.cell).arguments[0].std(axis=0)
+    return _expected(model, mode.params, points, table.total, blur)
+
+
+def _expected(
+    model: Model, params: Params, points: Points, rows: float, blur: Floats | float = 0
+) -> bool:
+    """Whether any of these points could well have come from a mode of so many rows."""
+    space, family = model.space, model.family
+    arguments, log_weights = points.design.at(family, params, points.cell)
+    mu = arguments[0]
+    arguments[1] = family.spread_of_width(np.hypot(family.width(arguments[1]), blur))
+    distance = np.abs(space.difference(points.x, mu))
+    end = np.full_like(distance, np.pi if space.circular else np.inf)
+    # A width's worth at least, since nothing lies beyond the point opposite on a circle.
+    start = np.minimum(distance, end - np.minimum(family.width(arguments[1]), 1))
+    chances = log_sum_exp(family.log_mass(mu + start, mu + end, *arguments) + log_weights, axis=1)
+    return bool(chances.max() + np.log(rows) > np.log(_CHANCE))
 
 
 @dataclass(frozen=True)
@@ -123,38 +160,33 @@ class _Estimate:
     """A problem with the highest mode of its posterior."""
 
     problem: Problem
-    mode: Ensemble
+    params: Params
 
     @classmethod
     def of(cls, problem: Problem) -> Self:
-        if problem.model.groups:
+        if problem.model.regression.effects:
             problem = _pooled(problem, problem.request)
-        model, table = problem.model, problem.observations.table
-        params = find_modes(model, table, reduced(table))[0].params
-        return cls(problem, model.ensemble(params, np.ones(1)))
+        table = problem.observations.table
+        return cls(problem, find_modes(problem.model, table, reduced(table))[0].params)
+
+    def on_scale_of(self, space: Space) -> Params:
+        return self.problem.model.on_scale_of(space, self.params)
 
     def expects(self, problem: Problem, far: Mask) -> bool:
-        """Whether any of these rows could well have come from this estimate."""
-        space, params = self.mode.space, self.mode.params
-        x = space.to_internal(np.unique(problem.observations.rows.y[far]))
-        mu, spread = params.mu.T, params.spread.T
-        distance = np.abs(space.difference(x, mu))
-        end = np.full_like(distance, np.pi if space.circular else np.inf)
-        # A width's worth at least, since nothing lies beyond the point opposite on a circle.
-        start = np.minimum(distance, end - np.minimum(self.mode.family.width(spread), 1))
-        tails = self.mode.family.log_mass(mu + start, mu + end, mu, spread)
-        chances = log_sum_exp(tails + safe_log(params.p.T), axis=0)
-        return bool(chances.max() + np.log(self.problem.observations.table.total) > np.log(_CHANCE))
+        model = self.problem.model
+        x = model.space.to_internal(np.unique(problem.observations.rows.y[far]))
+        rows = self.problem.observations.table.total
+        return _expected(model, self.params, Points.at(x, model.space), rows)
 
     def log_likelihood(self, sample: Points) -> float:
-        mode = self.mode.on_scale_of(sample.space)
-        return float(likelihood.total(mode.family, mode.params, sample)[0])
+        params = self.on_scale_of(sample.space)
+        return float(likelihood.total(self.problem.model.family, params, sample)[0])
 
 
 def _change(bulk: _Estimate, whole: _Estimate) -> str:
     """The first answer that the strays move by much more than its uncertainty, if any."""
-    space, family = bulk.mode.space, bulk.mode.family
-    before, after = bulk.mode.params, whole.mode.on_scale_of(space).params
+    space, family = bulk.problem.model.space, bulk.problem.model.family
+    before, after = bulk.params, whole.on_scale_of(space)
     if space.circular:
         from scipy.optimize import linear_sum_assignment
 
@@ -185,17 +217,18 @@ def _may_be_a_class(bulk: _Estimate, whole: _Estimate) -> bool:
     request, table = problem.request, problem.observations.table
     if request.k == 1:
         return False
-    if bulk.mode.params.p.min() * table.total < _FEWEST_MEMBERS:
+    if bulk.params.p.min() * table.total < _FEWEST_MEMBERS:
         return True
     far = whole.problem.observations.table.total - table.total
     # Skewed negatives take two components, but make one peak.
-    own_component = whole.mode.params.p.min() * table.total < 3 * far + 10
-    if far > 1 and own_component and len(local_maxima(bulk.mode)[0]) < request.k:
+    own_component = whole.params.p.min() * table.total < 3 * far + 10
+    mixture = Ensemble.typical(request.family, table.space, bulk.params, False)
+    if far > 1 and own_component and len(local_maxima(mixture)[0]) < request.k:
         return True
-    sample = table[table.source >= 0]
+    sample = table.sample
     fewer = Request(request.family, request.k - 1, False, request.equal_spread, {}, {})
     try:
-        simpler = _Estimate.of(_pooled(problem, fewer, problem.observations.rows.source < 0))
+        simpler = _Estimate.of(_pooled(problem, fewer, problem.observations.rows.known >= 0))
     except ValueError:
         return False
     needed = _NEEDED_BESIDE_ONE if far == 1 and table.total > 100 else _NEEDED

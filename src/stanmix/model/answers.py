@@ -7,16 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stanmix.arrays import Floats, Ints, chunks, log_sum_exp, safe_log
+from stanmix.arrays import Floats, Ints, chunks, log_sum_exp
 from stanmix.model.ensemble import Ensemble
-from stanmix.model.spaces import TURN, Circle, Line, read_position
+from stanmix.model.spaces import TURN, Circle, Line, Space, read_position
 from stanmix.parsing.arguments import number_list, probability
-from stanmix.parsing.labels import find_labels, label_index
+from stanmix.parsing.labels import Label, find_labels
 
 
-def mass_by_group(ensemble: Ensemble, lower: Any, upper: Any) -> Floats:
-    """(B, G) probabilities between two values; on a circle, going up from `lower`."""
-    space = ensemble.space
+def read_range(space: Space, lower: Any, upper: Any) -> tuple[Floats, Floats]:
+    """The internal ends of a range, each of shape (1,); on a circle, going up from `lower`."""
     if isinstance(space, Circle):
         start, length = space.arc(lower, upper)
         low = space.to_internal(np.array([start]))
@@ -26,8 +25,7 @@ def mass_by_group(ensemble: Ensemble, lower: Any, upper: Any) -> Floats:
         if start > end:
             raise ValueError(f"`lower` ({start:g}) is above `upper` ({end:g}). Swap them.")
         low, high = space.to_internal(np.array([[start], [end]]))
-    masses: Floats = (ensemble.params.weights @ ensemble.component_mass(low, high))[..., 0]
-    return np.minimum(masses, 1)
+    return low, high
 
 
 def _line_end(space: Line, value: Any, name: str, open_end: float = np.inf) -> float:
@@ -36,33 +34,20 @@ def _line_end(space: Line, value: Any, name: str, open_end: float = np.inf) -> f
     return open_end if value is None else read_position(space, value, name)
 
 
-def _ranked(ensemble: Ensemble) -> Ensemble:
-    """With the top component last but for a uniform one."""
-    if ensemble.space.circular:
-        return ensemble
-    order = np.argsort(ensemble.params.mu, axis=1, kind="stable")
-    return replace(ensemble, params=ensemble.params.permuted(order))
-
-
-def prevalence_by_group(ensemble: Ensemble) -> Floats:
-    """(B, G) shares of the top component."""
-    if len(ensemble.components) < 2:
+def top_component(size: int, k: int) -> int:
+    if size < 2:
         raise ValueError("Prevalence is a component's share, and this model has only one. Use k=2.")
-    return _ranked(ensemble).params.weights[:, :, ensemble.k - 1]
+    return k - 1
 
 
-def population_shares(ensemble: Ensemble, weights: Any) -> Floats:
+def population_shares(groups: tuple[Label, ...], weights: Any) -> Floats:
     """(G,) shares from a mapping of each group to its population."""
-    if weights is None:
-        return ensemble.shares
     if not isinstance(weights, Mapping | pd.Series):
         raise ValueError(f"`weights` must map each group to its population; got {weights!r}.")
-    shares = np.full(len(ensemble.shares), np.nan)
+    shares = np.full(max(len(groups), 1), np.nan)
     given = dict(weights.items())
-    shares[find_labels(given, ensemble.groups, "weights")] = number_list(
-        list(given.values()), "weights"
-    )
-    if absent := [g for g, share in zip(ensemble.groups, shares, strict=False) if np.isnan(share)]:
+    shares[find_labels(given, groups, "weights")] = number_list(list(given.values()), "weights")
+    if absent := [g for g, share in zip(groups, shares, strict=False) if np.isnan(share)]:
         raise ValueError(f"`weights` lacks the group {absent[0]!r}. Give it 0 to leave it out.")
     if not (shares.min() >= 0 and shares.sum() > 0):
         raise ValueError(f"`weights` must be non-negative and not all 0; got {given!r}.")
@@ -70,13 +55,11 @@ def population_shares(ensemble: Ensemble, weights: Any) -> Floats:
     return normalised
 
 
-def group_index(ensemble: Ensemble, weights: Any) -> pd.Index:
-    """The labels of an answer given by group."""
-    if not ensemble.groups:
+def check_by_group(has_groups: bool, weights: Any) -> None:
+    if not has_groups:
         raise ValueError("`by_group` needs a model with groups. Pass `groups` when fitting.")
     if weights is not None:
         raise ValueError("`weights` combines the groups, so it can't go with `by_group=True`.")
-    return label_index(ensemble.groups, "group")
 
 
 def cutoff(ensemble: Ensemble, specificity: float | None) -> dict[str, Floats]:
@@ -86,27 +69,29 @@ def cutoff(ensemble: Ensemble, specificity: float | None) -> dict[str, Floats]:
             'A cut-off needs two or more components on the line. Use "normal" or "lognormal" '
             "with k=2; on a circle, see `membership`."
         )
-    ensemble = _ranked(ensemble).pooled()
-    mu, sd, p = ensemble.params.mu, ensemble.params.spread, ensemble.params.p
+    ensemble = ensemble.pooled()
+    within, p = ensemble.within(), ensemble.component_weights[:, 0]
     negatives = p[:, :-1] / p[:, :-1].sum(axis=1, keepdims=True)
 
     def below(x: Floats) -> Floats:
-        return ensemble.component_mass(np.array([-np.inf]), x[:, None])[..., 0]
+        return within.component_mass(np.array([-np.inf]), x[:, None])[:, 0, :, 0]
 
     def true_negatives(x: Floats) -> Floats:
         share: Floats = (negatives * below(x)[:, :-1]).sum(axis=1)
         return share
 
     def log_odds(x: Floats) -> Floats:
-        joint = ensemble.component_logpdf(x[:, None])[..., 0] + safe_log(p)
+        joint = ensemble.log_joint(x[:, None])[:, 0, :, 0]
         odds: Floats = joint[:, -1] - log_sum_exp(joint[:, :-1], axis=1)
         return odds
 
     if specificity is None:
-        x = _rising_root(log_odds, mu[:, -2], mu[:, -1])
+        means = (within.weights * within.mu).sum(axis=3)[:, 0]
+        x = _rising_root(log_odds, means[:, -2], means[:, -1])
     else:
         target = probability(specificity, "specificity")
-        low, high = (mu - 9 * sd)[:, :-1].min(axis=1), (mu + 9 * sd)[:, :-1].max(axis=1)
+        mu, reach = within.mu[:, 0, :-1], 9 * within.width[:, 0, :-1]
+        low, high = (mu - reach).min(axis=(1, 2)), (mu + reach).max(axis=(1, 2))
         x = _rising_root(lambda x: true_negatives(x) - target, low, high)
     return {
         "cutoff": ensemble.space.from_internal(x),
@@ -132,15 +117,15 @@ def _grid_points(ensemble: Ensemble) -> int:
 
 def local_maxima(ensemble: Ensemble) -> tuple[Ints, Floats, Floats]:
     """The member, position and log-density (per unit of y) of every peak."""
-    space, points = ensemble.space, _grid_points(ensemble)
+    ensemble, space, points = ensemble.pooled(), ensemble.space, _grid_points(ensemble)
     found = []
-    for rows in chunks(len(ensemble), points * len(ensemble.components) ** 2):
+    for rows in chunks(len(ensemble), points * len(ensemble.components) * ensemble.pieces):
         some = ensemble[rows]
         x = some.grid(points)
         if isinstance(space, Line) and space.log:
             # Per unit of y, a lognormal is a bell that lies sd squared below its mean.
-            modes = some.params.mu - space.scale * some.params.spread**2
-            x = replace(some, params=replace(some.params, mu=modes)).grid(points)
+            modes = some.mu - space.scale * some.width**2
+            x = replace(some, arguments=[modes, *some.arguments[1:]]).grid(points)
         height = some.logpdf(x) + space.log_jacobian(x)
         if space.circular:
             # The ends are copied. Computed again a turn away they would round differently, and
@@ -174,10 +159,12 @@ def activity_level(ensemble: Ensemble) -> Floats:
 
 def overlap(a: Ensemble, b: Ensemble) -> Floats:
     """The area under both densities, for ensembles of equal length."""
-    b = b.on_scale_of(a.space)
+    a, b = a.pooled(), b.pooled().on_scale_of(a.space)
     points = _grid_points(a) // 2
     areas = np.empty(len(a))
-    for rows in chunks(len(a), points * (len(a.components) + len(b.components)) ** 2):
+    for rows in chunks(
+        len(a), points * (len(a.components) + len(b.components)) * (a.pieces + b.pieces)
+    ):
         x = np.sort(np.hstack([a[rows].grid(points), b[rows].grid(points)]), axis=1)
         if a.space.circular:
             x = np.hstack([x, x[:, :1] + TURN])

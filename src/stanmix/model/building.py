@@ -1,53 +1,20 @@
 """From the user's model arguments, and the scale of the data, to a `Model`."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from stanmix.model import prior_input
-from stanmix.model.families import Family, family_named
+from stanmix.model.families.base import Shape
 from stanmix.model.mixture import read_weights
 from stanmix.model.parameters import component_names
 from stanmix.model.priors import Prior
+from stanmix.model.regression import Regression
+from stanmix.model.request import Request
 from stanmix.model.spaces import TURN, Circle, Space, read_angle, read_position
 from stanmix.model.specification import Model
 from stanmix.parsing import arguments
-from stanmix.parsing.labels import Label
-
-_MAX_SD_GROUPS = 20.0
-
-
-@dataclass(frozen=True)
-class Request:
-    """The model arguments, checked as far as they can be without the data."""
-
-    family: Family
-    k: int
-    uniform: bool
-    equal_spread: bool
-    priors: dict[str, Any]
-    fixed: dict[str, Any]
-    conditional: bool = False
-    mastiff_names: bool = False
-
-    @classmethod
-    def read(
-        cls, family: str, k: int, uniform: bool, equal_spread: bool, priors: Any, fixed: Any
-    ) -> "Request":
-        kind = family_named(family)
-        if arguments.flag(uniform, "uniform") and not kind.circular:
-            raise ValueError("`uniform` needs a circular family: the line has no uniform.")
-        k = arguments.whole_number(k, "k", 0 if uniform else 1, arguments.MAX_COMPONENTS)
-        equal_spread = arguments.flag(equal_spread, "equal_spread")
-        settings = _settings(priors, "priors"), _settings(fixed, "fixed")
-        return cls(kind, k, bool(uniform), equal_spread, *settings)
-
-    @property
-    def size(self) -> int:
-        return self.k + self.uniform
 
 
 @dataclass(frozen=True)
@@ -58,23 +25,13 @@ class DataScale:
     low: float
     high: float
     floor: float
-    groups: tuple[Label, ...] = ()
+    regression: Regression = field(default_factory=Regression)
     controlled: tuple[int, ...] = ()
 
 
-def _settings(given: Any, name: str) -> dict[str, Any]:
-    if given is not None and not isinstance(given, Mapping | pd.Series):
-        raise ValueError(f"`{name}` must be a dict keyed by parameter name; got {given!r}.")
-    return {} if given is None else dict(given)
-
-
 def build_model(request: Request, data: DataScale) -> Model:
-    if data.groups and request.size < 2:
-        raise ValueError(
-            "Groups change only the weights, and a single component has none. Use k=2 or more, "
-            "or fit each group apart with estimate_many(y, family, by=groups)."
-        )
-    _check_names(request, bool(data.groups))
+    _check_names(request, bool(data.regression.groups))
+    request = replace(request, fixed=request.fixed | request.held)
     family, k = request.family, request.k
     floor = max(data.floor, family.width_range[0])
     means = [_mean(request, data, j) for j in range(k)]
@@ -89,12 +46,12 @@ def build_model(request: Request, data: DataScale) -> Model:
         space=data.space,
         uniform=request.uniform,
         equal_spread=request.equal_spread,
-        groups=data.groups,
+        regression=data.regression,
         means=tuple(means if data.space.circular else _ordered(means)),
         spreads=tuple(spreads),
         lowest=tuple(lowest),
         alpha=tuple(alpha),
-        sd_groups=_sd_groups(request) if data.groups else Prior.fixed_at(0),
+        shapes=tuple(_shape(request, shape) for shape in family.shapes),
         floor=floor,
         controlled=data.controlled,
         grid=grid,
@@ -107,10 +64,13 @@ def _check_names(request: Request, grouped: bool) -> None:
     spread, numbers = request.family.spread_name, range(request.k)
     names = ["mu", *(f"mu_{j}" for j in numbers), spread] if request.k else []
     names += [] if request.equal_spread else [f"{spread}_{j}" for j in numbers]
+    for shape in request.family.shapes:
+        names += [shape.name, *(f"{shape.name}_{j}" for j in numbers)]
     names += ["p"] * (request.size > 1) + list(_weight_names(request)) + ["sd_groups"] * grouped
     for argument, given in (("priors", request.priors), ("fixed", request.fixed)):
         for name in given:
-            if name not in names:
+            # The names of coefficients are checked with their formulas.
+            if name not in names and "[" not in str(name):
                 raise ValueError(
                     f"`{argument}` names {name!r}, which can't be set in this model. "
                     f"Its parameters are: {', '.join(names) or 'none'}."
@@ -177,6 +137,11 @@ def _grid(request: Request) -> tuple[tuple[float, float], ...]:
                     f"A grid of two or more values is for the kappa of a single von Mises; got one "
                     f"for `{name}`. Give bounds or a continuous distribution."
                 )
+            if request.formulas:
+                raise ValueError(
+                    f"A grid for `{name}` can't go with a formula. Give bounds or a continuous "
+                    "distribution."
+                )
             for spread, _ in grid:
                 family.check_spread(spread, name)
             return grid
@@ -198,7 +163,8 @@ def _spread(
     if value is None:
         prior = family.default_spread_prior(request.size)
     else:
-        prior = prior_input.positive_prior(value, name, family.spread_range[1])
+        highest = family.spread_range[1]
+        prior = prior_input.positive_prior(value, name, highest, highest <= 1)
         prior = prior.rescaled(0, 1 / space.spread_unit)
     lowest, highest = sorted(family.spread_of_width(np.array([floor, family.width_range[1]])))
     floored = prior.within(float(lowest), float(highest))
@@ -228,12 +194,17 @@ def _weights(request: Request) -> tuple[list[float], list[float]]:
     return list(map(float, weights)), [1.0] * size
 
 
-def _sd_groups(request: Request) -> Prior:
-    if "sd_groups" in request.fixed:
-        value = arguments.finite_number(request.fixed["sd_groups"], "sd_groups")
-        if not 0 <= value <= _MAX_SD_GROUPS:
-            raise ValueError(f"`sd_groups` must lie from 0 to {_MAX_SD_GROUPS:g}; got {value:g}.")
-        return Prior.fixed_at(value)
-    if "sd_groups" in request.priors:
-        return prior_input.positive_prior(request.priors["sd_groups"], "sd_groups", 100.0)
-    return Prior("norm", 0, _MAX_SD_GROUPS, scale=2.0)
+def _shape(request: Request, shape: Shape) -> tuple[Prior, ...]:
+    priors, low, high = [], shape.prior.lower, shape.prior.upper
+    for j in range(request.k):
+        name, value, fixed = _lookup(request, shape.name, j)
+        if fixed:
+            shape.check(arguments.finite_number(value, name), name)
+            priors.append(Prior.fixed_at(value))
+        elif value is None:
+            priors.append(shape.prior)
+        else:
+            priors.append(
+                prior_input.positive_prior(value, name, high, high <= 1).within(low, high)
+            )
+    return (*priors, *[Prior.fixed_at(shape.start)] * request.uniform)

@@ -1,63 +1,118 @@
 """Many mixtures at once: one per posterior draw, or just one for a `Mixture`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from stanmix.arrays import Floats, Ints, chunks, evenly, log_sum_exp, safe_log
+from stanmix.model.design import Values
 from stanmix.model.families import Family
-from stanmix.model.parameters import Params, component_names, suffixed
+from stanmix.model.parameters import Params, component_names
 from stanmix.model.spaces import TURN, Circle, Line, Space, resultant
-from stanmix.parsing.labels import Label, label_text
+from stanmix.parsing.labels import Label
 
 
 @dataclass(frozen=True)
 class Ensemble:
-    """Methods take internal values x, of shape (N,) or (B, N), and pool the groups by `shares`."""
+    """B members, each the distribution of y in G groups, with K components of U pieces.
+
+    A component whose parameters depend on covariates has a piece for each set of their values.
+    Methods take internal values x, of shape (N,) or (B, N).
+    """
 
     family: Family
     space: Space
-    params: Params
+    arguments: list[Floats]  # the family's: each (B, G, K, U), or (B, 1, K, U) if groups share it
+    weights: Floats  # (B, G, K, U), summing to 1 in each group
     uniform: bool
     groups: tuple[Label, ...]
     shares: Floats  # (G,), each group's share of the population
 
+    @classmethod
+    def typical(cls, family: Family, space: Space, params: Params, uniform: bool) -> "Ensemble":
+        """Of the typical row."""
+        arguments = [values[:, None, :, None] for values in params.arguments]
+        return cls(family, space, arguments, params.p[:, None, :, None], uniform, (), np.ones(1))
+
     def __len__(self) -> int:
-        return len(self.params)
+        return len(self.weights)
 
     def __getitem__(self, rows: slice | Ints) -> "Ensemble":
-        return replace(self, params=self.params[rows])
+        return self._each(lambda array: array[rows])
+
+    def _each(self, change: Callable[[Floats], Floats]) -> "Ensemble":
+        arguments = list(map(change, self.arguments))
+        return replace(self, arguments=arguments, weights=change(self.weights))
 
     @property
     def k(self) -> int:
-        return int(self.params.mu.shape[1]) - self.uniform
+        return int(self.weights.shape[2]) - self.uniform
 
     @property
     def components(self) -> list[int | str]:
         return component_names(self.k, self.uniform)
 
     @property
-    def overall_weights(self) -> Floats:
-        """(B, K)"""
-        return self.shares @ self.params.weights
+    def mu(self) -> Floats:
+        return self.arguments[0]
+
+    @property
+    def width(self) -> Floats:
+        return self.family.width(self.arguments[1])
+
+    @property
+    def pieces(self) -> int:
+        """How many distinct densities each member has."""
+        return int(self.mu[0].size)
+
+    @property
+    def component_weights(self) -> Floats:
+        """(B, G, K)"""
+        total: Floats = self.weights.sum(axis=3)
+        return total
 
     def thinned(self, count: int) -> "Ensemble":
         return self[evenly(len(self), count)]
 
+    def only(self, places: Ints) -> "Ensemble":
+        """With some of its groups; without groups, with a copy for each place."""
+        arguments = [x if x.shape[1] == 1 else x[:, places] for x in self.arguments]
+        groups = tuple(self.groups[place] for place in places) if self.groups else ()
+        weights, shares = self.weights[:, places], np.full(len(places), 1 / len(places))
+        return replace(self, arguments=arguments, weights=weights, groups=groups, shares=shares)
+
     def pooled(self) -> "Ensemble":
         """The whole population, as a mixture without groups."""
-        params = Params.ungrouped(self.params.mu, self.params.spread, self.overall_weights)
-        return replace(self, params=params, groups=(), shares=np.ones(1))
+        if len(self.shares) == 1:
+            return replace(self, groups=())
+        if self.mu.shape[1] == 1:
+            weights = np.tensordot(self.shares, self.weights, (0, 1))[:, None]
+            return replace(self, weights=weights, groups=(), shares=np.ones(1))
+        weighted = replace(self, weights=self.weights * self.shares[:, None, None])
+        joined = weighted._each(
+            lambda x: x.transpose(0, 2, 1, 3).reshape(len(x), 1, x.shape[2], -1)
+        )
+        return replace(joined, groups=(), shares=np.ones(1))
+
+    def within(self) -> "Ensemble":
+        """With each component's weight set to 1, so that its own distribution can be read."""
+        weights = self.weights + 1e-300
+        return replace(self, weights=weights / weights.sum(axis=3, keepdims=True))
+
+    def ranked(self) -> "Ensemble":
+        """With the components in the order of their means, on the line."""
+        order = np.argsort(self.middles()[0], kind="stable")
+        return self if self.space.circular else self._each(lambda array: array[:, :, order])
 
     def on_scale_of(self, space: Space) -> "Ensemble":
         """The same distributions on another fit's internal scale."""
         own = self.space
         if isinstance(own, Line) and isinstance(space, Line) and own.log == space.log:
-            mu = (own.report_means(self.params.mu) - space.centre) / space.scale
-            params = replace(
-                self.params, mu=mu, spread=self.params.spread * own.scale / space.scale
-            )
-            return replace(self, space=space, params=params)
+            mu, spread, *shapes = self.arguments
+            mu = (own.report_means(mu) - space.centre) / space.scale
+            arguments = [mu, spread * own.scale / space.scale, *shapes]
+            return replace(self, space=space, arguments=arguments)
         if not (isinstance(own, Circle) and isinstance(space, Circle)):
             raise ValueError(
                 "The two models are on different scales. Give both circular families, or the "
@@ -75,70 +130,103 @@ class Ensemble:
 
     def central(self) -> "Ensemble":
         """One typical member, at the middle of each parameter's draws."""
-        params = self.params
-        mu = np.angle(resultant(params.mu)) if self.space.circular else np.median(params.mu, 0)
-        spread = np.median(params.spread, 0)
-        rest = (x.mean(0, keepdims=True) for x in (params.p, params.weights, params.sd_groups))
-        return replace(self, params=Params(mu[None], spread[None], *rest))
+        if self.weights.shape[3] > 1:
+            # Pieces need not correspond from one member to the next.
+            return self[:1]
+        mu, *others = self.arguments
+        mu = np.angle(resultant(mu)) if self.space.circular else np.median(mu, 0)
+        arguments = [mu[None], *(np.median(x, 0)[None] for x in others)]
+        return replace(self, arguments=arguments, weights=self.weights.mean(0, keepdims=True))
 
-    def component_logpdf(self, x: Floats) -> Floats:
-        """(B, K, N)"""
-        params = self.params
-        return self.family.logpdf(x[..., None, :], params.mu[..., None], params.spread[..., None])
+    def middles(self) -> tuple[Floats, Floats]:
+        """(K,) each component's mean and width, over its pieces in a central member."""
+        one = self.central().pooled().within()
+        mu, weights = one.mu[0, 0], one.weights[0, 0]
+        means = [self.space.mean(*pair) for pair in zip(mu, weights, strict=True)]
+        return np.array(means), (weights * one.width[0, 0]).sum(axis=1)
 
-    def component_mass(self, low: Floats, high: Floats) -> Floats:
-        """(B, K, N)"""
-        mu, spread = self.params.mu[..., None], self.params.spread[..., None]
-        return np.exp(self.family.log_mass(low[..., None, :], high[..., None, :], mu, spread))
+    def values(self, groups: Ints) -> Values:
+        """The parameters of rows in these groups, with the K U pieces as the components."""
+
+        def taken(array: Floats) -> Floats:
+            flat = array.reshape(*array.shape[:2], -1).mT
+            return flat if flat.shape[2] == 1 else np.take(flat, groups, axis=2)
+
+        return Values(list(map(taken, self.arguments)), safe_log(taken(self.weights)))
+
+    def _of_pieces(self, function: Callable[..., Floats], *x: Floats) -> Floats:
+        """(B, G or 1, K, U, N)"""
+        ends = (one[..., None, None, None, :] for one in x)
+        return function(*ends, *(values[..., None] for values in self.arguments))
+
+    def _summed(self, each: Floats) -> Floats:
+        """(B, G, N) weighted sums of a value for each piece."""
+        batch, groups = self.weights.shape[:2]
+        each = each.reshape(*each.shape[:2], -1, each.shape[-1])
+        if each.shape[1] == 1:
+            return self.weights.reshape(batch, groups, -1) @ each[:, 0]
+        total: Floats = (self.weights.reshape(batch, groups, 1, -1) @ each)[:, :, 0]
+        return total
+
+    def _in_chunks(self, function: Callable[["Ensemble", Floats], Floats], x: Floats) -> Floats:
+        parts = chunks(len(self), x.shape[-1] * max(self.pieces, len(self.shares)))
+        return np.concatenate([function(self[b], x[b] if x.ndim == 2 else x) for b in parts])
+
+    def log_joint(self, x: Floats) -> Floats:
+        """(B, G, K, N) logs of each component's weight times its density."""
+
+        def joint(some: Ensemble, at: Floats) -> Floats:
+            each = some._of_pieces(self.family.logpdf, at) + safe_log(some.weights)[..., None]
+            return each[:, :, :, 0] if each.shape[3] == 1 else log_sum_exp(each, axis=3)
+
+        return self._in_chunks(joint, x)
 
     def logpdf(self, x: Floats) -> Floats:
-        """(B, N)"""
-        result = np.empty((len(self), x.shape[-1]))
-        log_weights = safe_log(self.overall_weights)[..., None]
-        for rows in chunks(len(self), x.shape[-1] * len(self.components)):
-            joint = self[rows].component_logpdf(x[rows] if x.ndim == 2 else x) + log_weights[rows]
-            result[rows] = log_sum_exp(joint, axis=1)
-        return result
+        """(B, N), of the whole population."""
+        return self.pooled()._in_chunks(
+            lambda some, at: log_sum_exp(some.log_joint(at)[:, 0], 1), x
+        )
+
+    def densities(self, x: Floats) -> Floats:
+        """(B, G, N)"""
+        return self._in_chunks(
+            lambda some, at: some._summed(np.exp(some._of_pieces(self.family.logpdf, at))), x
+        )
+
+    def piece_mass(self, low: Floats, high: Floats) -> Floats:
+        """(B, G or 1, K, U, N)"""
+        return np.exp(self._of_pieces(self.family.log_mass, low, high))
+
+    def component_mass(self, low: Floats, high: Floats) -> Floats:
+        """(B, G, K, N) each component's weight times its probability of each interval."""
+        total: Floats = (self.weights[..., None] * self.piece_mass(low, high)).sum(axis=3)
+        return total
 
     def mass(self, low: Floats, high: Floats) -> Floats:
-        """(B, N)"""
-        total: Floats = (self.overall_weights[:, None, :] @ self.component_mass(low, high))[:, 0]
-        return np.minimum(total, 1)
+        """(B, G, N)"""
+        return np.minimum(self._summed(self.piece_mass(low, high)), 1)
 
     def grid(self, points: int) -> Floats:
-        """(B, M) sorted values that resolve every component, spanning one turn on a circle."""
-        mu, width = self.params.mu[..., None], self.family.width(self.params.spread)[..., None]
+        """(B, M) sorted values that resolve every piece, spanning one turn on a circle."""
+        mu, width = (x.reshape(len(self), -1, 1) for x in (self.mu, self.width))
+        most = 4 * points * len(self.components)
+        each = min(points, max(2 * most // self.pieces, 8))
         reach = np.arcsinh(np.pi / width) if self.space.circular else np.arcsinh(8)
-        # A different spacing for each component keeps their points from coinciding.
-        stagger = 1 - 0.0137 * np.arange(1, mu.shape[1] + 1)[:, None]
-        x = mu + width * np.sinh(reach * stagger * np.linspace(-1, 1, points // 2 * 2))
-        x = x.reshape(len(self), -1)
-        return np.sort(x % TURN if self.space.circular else x, axis=1)
+        # A different spacing for each piece keeps their points from coinciding.
+        stagger = 1 - 0.0137 * (np.arange(self.pieces)[:, None] % 9 + 1)
+        x = (mu + width * np.sinh(reach * stagger * np.linspace(-1, 1, each // 2 * 2))).reshape(
+            len(self), -1
+        )
+        x = np.sort(x % TURN if self.space.circular else x, axis=1)
+        return x if x.shape[1] <= most else x[:, evenly(x.shape[1], most)]
 
     def sample(self, member: Ints, group: Ints, rng: np.random.Generator) -> tuple[Floats, Ints]:
         """One value y, and its component, from each given member and group."""
-        chance = rng.random(len(member))
-        component = np.zeros(len(member), np.intp)
-        for bound in np.cumsum(self.params.weights, axis=2).transpose(2, 0, 1)[:-1]:
-            component += chance >= bound[member, group]
-        mu, spread = self.params.mu[member, component], self.params.spread[member, component]
-        y = self.space.from_internal(self.family.sample(mu, spread, rng))
+        chance, piece = rng.random(len(member)), np.zeros(len(member), np.intp)
+        weights = self.weights.reshape(*self.weights.shape[:2], -1)
+        for bound in np.cumsum(weights, axis=2).transpose(2, 0, 1)[:-1]:
+            piece += chance >= bound[member, group]
+        component, piece = np.divmod(piece, self.weights.shape[3])
+        own = (x[member, group * (x.shape[1] > 1), component, piece] for x in self.arguments)
+        y = self.space.from_internal(self.family.sample(rng, *own))
         return self.space.canonical(y), component
-
-    def columns(self, equal_spread: bool = False) -> dict[str, Floats]:
-        """Every parameter by its public name, in the user's units."""
-        params, k, name = self.params, self.k, self.family.spread_name
-        means = self.space.report_means(params.mu[:, :k])
-        spreads = params.spread * self.space.spread_unit
-        columns = dict(zip(suffixed("mu", k), means.T, strict=True))
-        columns |= zip(suffixed(name, min(k, 1) if equal_spread else k), spreads.T, strict=False)
-        if len(self.components) > 1:
-            columns |= {f"p_{label}": params.p[:, j] for j, label in enumerate(self.components)}
-        if self.groups:
-            columns["sd_groups"] = params.sd_groups
-            columns |= {
-                f"p_{label}_for_{label_text(group)}": params.weights[:, g, j]
-                for j, label in enumerate(self.components)
-                for g, group in enumerate(self.groups)
-            }
-        return columns

@@ -7,17 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stanmix.arrays import Floats, chunks, safe_log, softmax
+from stanmix.arrays import Floats, chunks, softmax
 from stanmix.model import answers
 from stanmix.model.ensemble import Ensemble
 from stanmix.model.families import Family, family_named, space_of
+from stanmix.model.naming import Quantity, columns_of, group_quantities, typical_quantities
 from stanmix.model.parameters import Params
 from stanmix.model.peaks import peak_table
 from stanmix.model.spaces import Circle, read_angle, read_positions
 from stanmix.parsing import arguments
 from stanmix.parsing.alignment import RowIndex
 from stanmix.parsing.columns import as_series
-from stanmix.parsing.labels import as_label, find_labels, read_labels
+from stanmix.parsing.labels import as_label, find_labels, label_index, read_labels
 from stanmix.parsing.overrides import NEW_ROWS
 from stanmix.parsing.readings import read
 
@@ -37,6 +38,8 @@ class Mixture:
     """
 
     ensemble: Ensemble
+    _named: pd.Series
+    _ranked: Ensemble  # with the top component last
 
     def __init__(
         self,
@@ -59,31 +62,37 @@ class Mixture:
             raise ValueError("`uniform` needs a circular family: the line has no uniform.")
         if not len(centres) and not uniform:
             raise ValueError("`mu` is missing. Give a mean for each component.")
-        centres, spreads = _components(kind, centres, spread)
+        centres, spreads, *shapes = _components(kind, centres, spread)
         by_group = dict(p) if isinstance(p, Mapping) else {None: p}
         if not by_group:
             raise ValueError("`p` names no group. Give weights for at least one.")
         weights = np.array([_weights(one, len(centres), uniform) for one in by_group.values()])
         if uniform:
             centres, spreads = np.append(centres, 0), np.append(spreads, 0)
+            shapes = [np.append(x, one.start) for x, one in zip(shapes, kind.shapes, strict=True)]
         groups = tuple(map(as_label, by_group)) if isinstance(p, Mapping) else ()
         shares = np.full(len(weights), 1 / len(weights))
         overall = (shares @ weights)[None]
-        params = Params(centres[None], spreads[None], overall, weights[None], np.full(1, np.nan))
-        self.ensemble = Ensemble(kind, space, params, bool(uniform), groups, shares)
+        by_shape = np.reshape(shapes, (-1, len(centres))).T[None]
+        params = Params.plain(centres[None], spreads[None], overall, by_shape)
+        named = list(typical_quantities(kind, space, params, bool(uniform), False))
+        one = Ensemble.typical(kind, space, params, bool(uniform))
+        named += group_quantities(one.components, groups, weights.T[None]) if groups else ()
+        self.ensemble = replace(one, weights=weights[None, ..., None], groups=groups, shares=shares)
+        self._named, self._ranked = first_values(named), self.ensemble.ranked()
 
     @classmethod
-    def of(cls, ensemble: Ensemble) -> "Mixture":
-        """Wrap an ensemble of one member."""
+    def of(cls, ensemble: Ensemble, params: pd.Series, ranked: bool = False) -> "Mixture":
+        """Wrap an ensemble of one member, whose components may be `ranked` already."""
         mixture = cls.__new__(cls)
-        mixture.ensemble = ensemble
+        mixture.ensemble, mixture._named = ensemble, params
+        mixture._ranked = ensemble if ranked else ensemble.ranked()
         return mixture
 
     @property
     def params(self) -> pd.Series:
         """Every parameter, named as in a fit's draws."""
-        values = {name: column[0] for name, column in self.ensemble.columns().items()}
-        return pd.Series(values, dtype=float).dropna()
+        return self._named.copy()
 
     def __repr__(self) -> str:
         shown = ", ".join(f"{name}={value:.6g}" for name, value in self.params.head(24).items())
@@ -103,13 +112,13 @@ class Mixture:
         one = self._for_group(group)
         space = one.space
         if not isinstance(space, Circle):
-            return self._at(y, lambda x: one.mass(np.array([-np.inf]), x)[0])
+            return self._at(y, lambda x: one.mass(np.array([-np.inf]), x)[0, 0])
 
         def arc(y: Floats) -> Floats:
             end = space.start + space.period
             return np.where(y == end, end, space.canonical(y)) / space.scale
 
-        return self._at(y, lambda x: one.mass(np.array([space.start]), x)[0], arc)
+        return self._at(y, lambda x: one.mass(np.array([space.start]), x)[0, 0], arc)
 
     def sample(self, n: int, seed: Any = None, group: Any = None) -> Floats:
         """`n` random values."""
@@ -121,26 +130,35 @@ class Mixture:
         ensemble, column = self.ensemble, as_series(y, "y")
         x = ensemble.space.to_internal(read_positions(ensemble.space, column, "y"))
         x[np.isinf(x)] = np.nan
-        weights = ensemble.overall_weights
-        if groups is not None:
+        group = np.zeros(len(x), np.intp)
+        if groups is None:
+            ensemble = ensemble.pooled()
+        else:
             groups = RowIndex.of(y, column).beside(groups, "groups")
             codes, labels = read_labels(groups, "groups", np.ones(len(x), bool), NEW_ROWS)
-            weights = ensemble.params.weights[0, find_labels(labels, ensemble.groups, "groups")]
-            weights = weights[codes]
-        shares = softmax(ensemble.component_logpdf(x)[0].T + safe_log(weights), axis=1)
+            group = find_labels(labels, ensemble.groups, "groups")[codes]
+        shares = np.empty((len(x), len(ensemble.components)))
+        for rows in chunks(len(x), ensemble.weights[0, 0].size):
+            values = ensemble.values(group[rows])
+            joint = ensemble.family.logpdf(x[rows], *values.arguments) + values.log_weights
+            shares[rows] = (
+                softmax(joint[0], 0).reshape(shares.shape[1], -1, joint.shape[2]).sum(1).T
+            )
         return pd.DataFrame(shares, index=column.index, columns=ensemble.components)
 
     def mass(self, lower: Any, upper: Any, by_group: bool = False) -> float | pd.Series:
         """Probability between two values; on a circle, going up from `lower` and round."""
-        return self._report(answers.mass_by_group(self.ensemble, lower, upper), by_group, None)
+        masses = self.ensemble.mass(*answers.read_range(self.ensemble.space, lower, upper))
+        return self._report(masses[0, :, 0], by_group, None)
 
     def prevalence(self, by_group: bool = False, weights: Any = None) -> float | pd.Series:
         """The top component's share; `weights` maps each group to its population."""
-        return self._report(answers.prevalence_by_group(self.ensemble), by_group, weights)
+        top = answers.top_component(len(self.ensemble.components), self.ensemble.k)
+        return self._report(self._ranked.component_weights[0, :, top], by_group, weights)
 
     def cutoff(self, specificity: float | None = None) -> pd.Series:
         """The cut-off with its sensitivity and specificity, as for `Fit.cutoff`."""
-        found = pd.DataFrame(answers.cutoff(self.ensemble, specificity)).iloc[0].rename(None)
+        found = pd.DataFrame(answers.cutoff(self._ranked, specificity)).iloc[0].rename(None)
         if found.isna().any():
             raise ValueError("Membership never crosses 0.5 between the means. Pass `specificity`.")
         return found
@@ -154,16 +172,18 @@ class Mixture:
         return peak_table(self.ensemble, 0.95)
 
     def _report(self, values: Floats, by_group: bool, weights: Any) -> float | pd.Series:
+        groups, shares = self.ensemble.groups, self.ensemble.shares
         if by_group:
-            return pd.Series(values[0], index=answers.group_index(self.ensemble, weights))
-        return float(values[0] @ answers.population_shares(self.ensemble, weights))
+            answers.check_by_group(bool(groups), weights)
+            return pd.Series(values, index=label_index(groups, "group"))
+        return float(
+            values @ (shares if weights is None else answers.population_shares(groups, weights))
+        )
 
     def _for_group(self, group: Any) -> Ensemble:
         ensemble = self.ensemble
         if group is not None:
-            shares = np.zeros(len(ensemble.shares))
-            shares[find_labels([group], ensemble.groups, "group")] = 1
-            ensemble = replace(ensemble, shares=shares)
+            ensemble = ensemble.only(find_labels([group], ensemble.groups, "group"))
         return ensemble.pooled()
 
     def _at(
@@ -180,28 +200,38 @@ class Mixture:
             values = read_positions(space, np.ravel(y) if len(shape) > 1 else y, "y")
         x = (to_internal or space.to_internal)(values)
         result = np.empty_like(x)
-        for rows in chunks(len(x), len(self.ensemble.components)):
+        for rows in chunks(len(x), self.ensemble.pieces):
             result[rows] = function(x[rows])
         return result.reshape(shape)[()]
 
 
-def _components(family: Family, means: Floats, given: dict[str, Any]) -> tuple[Floats, Floats]:
-    """A mean and a spread for each component."""
-    name = family.spread_name
+def first_values(quantities: list[Quantity]) -> pd.Series:
+    return pd.Series({name: x[0] for name, x in columns_of(quantities).items()}, dtype=float)
+
+
+def _components(family: Family, means: Floats, given: dict[str, Any]) -> list[Floats]:
+    """Each of the family's parameters for each component."""
+    names = family.names[1:]
     given = {key: value for key, value in given.items() if value is not None}
-    if set(given) != ({name} if len(means) else set()):
-        raise ValueError(f'A "{family.name}" mixture takes `mu` and `{name}`; got {list(given)}.')
-    spreads = np.array(arguments.number_list(given.get(name, []), name))
-    for spread in spreads:
-        family.check_spread(spread, name)
-    if len(means) != len(spreads) and min(len(means), len(spreads)) != 1:
-        raise ValueError(
-            f"`mu` has {len(means)} values and `{name}` has {len(spreads)}. "
-            "Give one for each component."
-        )
-    means, spreads = np.broadcast_arrays(means, spreads)
-    arguments.whole_number(len(means), "the number of components", 0, arguments.MAX_COMPONENTS)
-    return means.copy(), spreads.copy()
+    if set(given) != set(names if len(means) else ()):
+        takes = " and ".join(f"`{name}`" for name in family.names)
+        raise ValueError(f'A "{family.name}" mixture takes {takes}; got {list(given)}.')
+    columns = [means]
+    for name in names:
+        values = np.array(arguments.number_list(given.get(name, []), name))
+        if len(columns[0]) != len(values) and min(len(columns[0]), len(values)) != 1:
+            raise ValueError(
+                f"`mu` has {len(columns[0])} values and `{name}` has {len(values)}. "
+                "Give one for each component."
+            )
+        columns = list(np.broadcast_arrays(*columns, values))
+    for spread in columns[1]:
+        family.check_spread(spread, names[0])
+    for shape, values in zip(family.shapes, columns[2:], strict=True):
+        for value in values:
+            shape.check(value, shape.name)
+    arguments.whole_number(len(columns[0]), "the number of components", 0, arguments.MAX_COMPONENTS)
+    return [column.copy() for column in columns]
 
 
 def _weights(p: Any, k: int, uniform: bool | float) -> Floats:

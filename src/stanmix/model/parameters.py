@@ -1,51 +1,66 @@
-"""A batch of parameter values on the internal scale, and their public names."""
+"""A batch of parameter values on the internal scale."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 
-from stanmix.arrays import Floats, Ints, safe_log, softmax
+from stanmix.arrays import Floats, Ints, evenly
+from stanmix.model.spaces import resultant
 
 
 @dataclass(frozen=True)
 class Params:
-    """B sets of parameters for K components, of which a uniform one is the last."""
+    """B sets of parameters for K components, of which a uniform one is the last.
+
+    `mu`, `spread`, `p` and `shapes` are those of the typical row.
+    """
 
     mu: Floats  # (B, K)
     spread: Floats  # (B, K)
-    p: Floats  # (B, K), the median group's weights
-    weights: Floats  # (B, G, K), with G = 1 when there are no groups
-    sd_groups: Floats  # (B,)
+    p: Floats  # (B, K)
+    shapes: Floats  # (B, K, E), a family's further parameters
+    coefficients: Floats  # (B, K, M), for each column of each term in turn
+    sds: Floats  # (B, K, T), of each term's coefficients; 0 for fixed terms
 
     @classmethod
-    def ungrouped(cls, mu: Floats, spread: Floats, p: Floats) -> "Params":
-        return cls(mu, spread, p, p[:, None, :], np.zeros(len(p)))
+    def plain(cls, mu: Floats, spread: Floats, p: Floats, shapes: Floats | None = None) -> "Params":
+        """Of a model without covariates."""
+        none = np.zeros((*mu.shape, 0))
+        return cls(mu, spread, p, none if shapes is None else shapes, none, none)
 
     @classmethod
     def join(cls, batches: Sequence["Params"]) -> "Params":
-        names = [field.name for field in fields(cls)]
-        return cls(*(np.concatenate([getattr(one, name) for one in batches]) for name in names))
+        return cls(*map(np.concatenate, zip(*(one.arrays for one in batches), strict=True)))
+
+    @property
+    def arrays(self) -> list[Floats]:
+        return [getattr(self, field.name) for field in fields(self)]
+
+    @property
+    def arguments(self) -> list[Floats]:
+        """Each of the family's parameters in its order, as (B, K)."""
+        return [self.mu, self.spread, *np.moveaxis(self.shapes, 2, 0)]
 
     def __len__(self) -> int:
         return len(self.mu)
 
     def __getitem__(self, rows: Any) -> "Params":
-        return Params(*(getattr(self, field.name)[rows] for field in fields(self)))
+        return Params(*(array[rows] for array in self.arrays))
+
+    def thinned(self, count: int) -> "Params":
+        return self if count >= len(self) else self[evenly(len(self), count)]
 
     def permuted(self, order: Ints) -> "Params":
         """With component j of set b taken from its component order[b, j]."""
-        order = np.broadcast_to(order, self.mu.shape)
-        mu, spread, p = (np.take_along_axis(x, order, 1) for x in (self.mu, self.spread, self.p))
-        weights = np.take_along_axis(self.weights, order[:, None, :], 2)
-        return replace(self, mu=mu, spread=spread, p=p, weights=weights)
+        return self[np.arange(len(self))[:, None], order]
 
-
-def shifted_weights(p: Floats, sd_groups: Floats, effects: Floats) -> Floats:
-    """(B, G, K) weights of groups whose standard normal effects (B, G, K) move p (B, K)."""
-    shifts = effects * (sd_groups / np.sqrt(2))[:, None, None]
-    return softmax(safe_log(p)[:, None, :] + shifts, axis=2)
+    def central(self, circular: bool) -> "Params":
+        """One typical set, at the middle of each parameter's draws."""
+        mu = np.angle(resultant(self.mu)) if circular else np.median(self.mu, 0)
+        rest = (array.mean(0, keepdims=True) for array in self.arrays[2:])
+        return Params(mu[None], np.median(self.spread, 0)[None], *rest)
 
 
 def component_names(k: int, uniform: bool) -> list[int | str]:

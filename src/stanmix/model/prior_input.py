@@ -1,12 +1,13 @@
 """Priors as users write them: bounds, or SciPy distributions."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from stanmix.model.distributions import MAX_GRID, Distribution, read_distribution
 from stanmix.model.priors import Prior
-from stanmix.model.spaces import Circle, Space
+from stanmix.model.spaces import Circle, Line, Space
 from stanmix.parsing import arguments
 
 _POSITIVE_KINDS = ("lognorm", "gamma", "expon", "invgamma", "loguniform")
@@ -77,14 +78,21 @@ def mean_prior(value: Any, name: str, space: Space) -> Prior:
     return Prior("uniform", start, start + length)
 
 
-def positive_prior(value: Any, name: str, highest: float) -> Prior:
+def coefficient_prior(value: Any, name: str) -> Prior:
+    """In the units of the coefficient. A whole normal keeps its infinite bounds."""
+    prior, given = mean_prior(value, name, Line()), read_distribution(value, name)
+    whole = given and given.prior and (given.prior.lower, given.prior.upper) == (-np.inf, np.inf)
+    return replace(prior, lower=-np.inf, upper=np.inf) if whole else prior
+
+
+def positive_prior(value: Any, name: str, highest: float, is_share: bool) -> Prior:
     """Of a parameter that lies between 0 and `highest`."""
-    kinds = (*_POSITIVE_KINDS, *_NORMAL_KINDS, *(["beta"] if highest <= 1 else []))
+    kinds = (*_POSITIVE_KINDS, *_NORMAL_KINDS, *(["beta"] if is_share else []))
     if given := read_distribution(value, name):
         prior = _from_scipy(given, name, kinds)
     else:
         prior = Prior("uniform", *read_bounds(value, name))
-    limit = 1 if highest <= 1 else np.inf
+    limit = 1 if is_share else np.inf
     outside = prior.lower < 0 or prior.upper > limit
     if (prior.kind == "uniform" and outside) or not prior.within(0, highest).free:
         raise ValueError(
@@ -112,7 +120,7 @@ def weight_prior(
                 f"The beta prior of `{name}` can't be truncated; got {given.label}. "
                 "Give a whole beta, or bounds (lower, upper)."
             )
-    prior = positive_prior(value, name, 1)
+    prior = positive_prior(value, name, 1, True)
     lowest, alpha = [prior.lower, 1 - prior.upper], list(prior.shapes or (1.0, 1.0))
     return (lowest, alpha) if component == 0 else (lowest[::-1], alpha[::-1])
 

@@ -22,6 +22,20 @@ class Prior:
     def fixed_at(cls, value: float) -> "Prior":
         return cls("uniform", value, value)
 
+    @classmethod
+    def normal(cls, scale: float) -> "Prior":
+        """Of a coefficient, which needs no bounds."""
+        return cls("norm", -np.inf, np.inf, scale=float(scale))
+
+    @property
+    def bounded(self) -> bool:
+        return bool(np.isfinite(self.upper))
+
+    @property
+    def even(self) -> bool:
+        """Whether -x has the same prior."""
+        return self.lower == -self.upper and not self.loc
+
     @property
     def free(self) -> bool:
         return self.lower < self.upper
@@ -62,6 +76,8 @@ class Prior:
             return rng.uniform(self.lower, self.upper, size)
         if self.kind == "vonmises":
             return rng.vonmises(self.loc, self.precision, size)
+        if self.lower == -np.inf:
+            return rng.normal(self.loc, self.scale, size)
         from scipy import stats
 
         frozen = getattr(stats, self.kind)(*self.shapes, loc=self.loc, scale=self.scale)
@@ -73,6 +89,8 @@ class Prior:
         return values
 
     def __str__(self) -> str:
+        if self.lower == -np.inf:
+            return f"normal({self.loc:.4g}, {self.scale:.3g})"
         digits = 4
         if self.free and self.kind in ("norm", "uniform"):
             # Enough digits to tell the bounds apart, even near 1e9.

@@ -1,4 +1,4 @@
-"""Simulated data sets."""
+"""Simulated data sets, and the groups of their truth."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -7,71 +7,28 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stanmix.arrays import Floats, Ints
-from stanmix.model.ensemble import Ensemble
-from stanmix.model.mixture import Mixture
-from stanmix.model.parameters import shifted_weights
+from stanmix.arrays import Floats, Ints, safe_log, softmax
+from stanmix.model.mixture import Mixture, first_values
+from stanmix.model.naming import group_quantities
 from stanmix.parsing import arguments
 from stanmix.parsing.columns import as_series
-from stanmix.parsing.labels import Label, as_label, find_labels, label_column, label_text
+from stanmix.parsing.labels import Label, as_label, find_labels, label_text
 
 
 @dataclass(frozen=True)
 class Simulation:
-    """`data` has columns y, component and, with groups, group. The rest is the truth."""
+    """`data` has the columns y and component, and any group or covariates. The rest is the truth.
+
+    With covariates, `mixture` is the distribution of y over all the rows.
+    """
 
     data: pd.DataFrame
     params: pd.Series
     mixture: Mixture
 
 
-def simulate(
-    family: str,
-    n: int,
-    *,
-    groups: Any = None,
-    group_frequencies: Any = None,
-    sd_groups: float | None = None,
-    seed: Any = None,
-    **mixture: Any,
-) -> Simulation:
-    """Draw `n` rows from a mixture.
-
-    Args:
-        groups: Distinct labels. Their weights are drawn around `p`, with `sd_groups`
-            (default 1) on the logit scale. Give `p={group: weights}` instead to set them.
-        group_frequencies: Relative sizes of the groups, in order or by label; equal by default.
-        **mixture: `mu`, `sd`, `kappa` or `rho`, `p`, `uniform` and `units`, as for `Mixture`.
-    """
-    n = arguments.whole_number(n, "n", 1, arguments.MAX_ROWS)
-    rng = arguments.generator(seed)
-    truth = Mixture(family, **mixture).ensemble
-    if groups is not None:
-        truth = _with_groups(truth, groups, 1.0 if sd_groups is None else sd_groups, rng)
-    elif sd_groups is not None:
-        raise ValueError("`sd_groups` needs `groups`. Give their labels, or leave it out.")
-    if group_frequencies is not None:
-        truth = replace(truth, shares=_shares(group_frequencies, truth.groups))
-    group = rng.choice(len(truth.shares), n, p=truth.shares)
-    distribution = Mixture.of(truth)
-    data = sample_table(truth, np.zeros(n, np.intp), group, rng)
-    return Simulation(data, distribution.params, distribution)
-
-
-def sample_table(
-    ensemble: Ensemble, member: Ints, group: Ints, rng: np.random.Generator
-) -> pd.DataFrame:
-    """A random row from each given member and group."""
-    y, component = ensemble.sample(member, group, rng)
-    table = pd.DataFrame({"y": y, "component": pd.Index(ensemble.components).take(component)})
-    if ensemble.groups:
-        table["group"] = label_column(group, ensemble.groups)
-    return table
-
-
-def group_weights(p: Floats, sd_groups: Floats, groups: int, rng: np.random.Generator) -> Floats:
-    """(B, G, K) weights around p (B, K). The difference of two effects has sd `sd_groups`."""
-    return shifted_weights(p, sd_groups, rng.normal(size=(len(p), groups, p.shape[1])))
+def row_table(y: Floats, component: Ints, components: list[int | str]) -> pd.DataFrame:
+    return pd.DataFrame({"y": y, "component": pd.Index(components).take(component)})
 
 
 def read_group_labels(groups: Any) -> tuple[Label, ...]:
@@ -83,25 +40,28 @@ def read_group_labels(groups: Any) -> tuple[Label, ...]:
     return labels
 
 
-def _with_groups(
-    truth: Ensemble, groups: Any, sd_groups: float, rng: np.random.Generator
-) -> Ensemble:
-    if truth.groups:
+def with_groups(truth: Mixture, groups: Any, sd_groups: float, rng: np.random.Generator) -> Mixture:
+    """With each group's weights drawn around the mixture's."""
+    ensemble = truth.ensemble
+    if ensemble.groups:
         raise ValueError("`p` already gives each group's weights. Leave `groups` out.")
-    if len(truth.components) < 2:
+    if len(ensemble.components) < 2:
         raise ValueError("Groups change the weights only, so they need two or more components.")
-    labels = read_group_labels(groups)
+    labels, p = read_group_labels(groups), ensemble.component_weights[0, 0]
     if arguments.finite_number(sd_groups, "sd_groups") < 0:
         raise ValueError(f"`sd_groups` can't be negative; got {sd_groups!r}.")
-    spread = np.array([sd_groups], float)
-    weights = group_weights(truth.params.p, spread, len(labels), rng)
-    params = replace(truth.params, weights=weights, sd_groups=spread)
+    # The difference of two effects has sd `sd_groups`.
+    effects = rng.normal(size=(len(labels), len(p))) * (sd_groups / np.sqrt(2))
+    weights = softmax(safe_log(p) + effects, axis=1)
+    by_group = first_values(list(group_quantities(ensemble.components, labels, weights.T[None])))
+    params = pd.concat([truth.params, pd.Series({"sd_groups": float(sd_groups)}), by_group])
     shares = np.full(len(labels), 1 / len(labels))
-    return replace(truth, params=params, groups=labels, shares=shares)
+    grouped = replace(ensemble, weights=weights[None, ..., None], groups=labels, shares=shares)
+    return Mixture.of(grouped, params)
 
 
-def _shares(frequencies: Any, groups: tuple[Label, ...]) -> Floats:
-    name = "group_frequencies"
+def with_frequencies(truth: Mixture, frequencies: Any) -> Mixture:
+    name, groups = "group_frequencies", truth.ensemble.groups
     if isinstance(frequencies, Mapping):
         sizes = np.full(len(groups), -1.0)
         values = arguments.number_list(list(frequencies.values()), name)
@@ -113,5 +73,4 @@ def _shares(frequencies: Any, groups: tuple[Label, ...]) -> Floats:
             f"`{name}` must hold a non-negative number for each of the {len(groups)} groups, "
             f"not all 0; got {frequencies!r}."
         )
-    shares: Floats = sizes / sizes.sum()
-    return shares
+    return Mixture.of(replace(truth.ensemble, shares=sizes / sizes.sum()), truth.params)

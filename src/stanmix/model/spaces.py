@@ -23,6 +23,11 @@ def wrap(angle: Floats) -> Floats:
     return wrapped
 
 
+def is_whole_turn(length: Any) -> Any:
+    """Whether an arc of so many radians is the whole circle, as Stan's angle_jacobian judges it."""
+    return length >= TURN - 1e-9
+
+
 def resultant(angle: Floats, axis: int = 0) -> Floats:
     """The mean of unit vectors, as a complex number."""
     mean: Floats = np.cos(angle).mean(axis=axis) + 1j * np.sin(angle).mean(axis=axis)
@@ -33,6 +38,11 @@ def half_angle_sine(x: Floats, mu: Floats) -> Floats:
     """sin((x - mu) / 2), with no trigonometry on the broadcast array."""
     sine: Floats = np.sin(x / 2) * np.cos(mu / 2) - np.cos(x / 2) * np.sin(mu / 2)
     return sine
+
+
+def _weighted_sum(x: Floats, weights: Floats) -> Floats:
+    total: Floats = weights @ x if x.ndim == 1 else np.vecdot(weights, x)
+    return total
 
 
 @dataclass(frozen=True)
@@ -77,8 +87,8 @@ class Line:
         return gap
 
     def mean(self, x: Floats, weights: Floats) -> Floats:
-        """Means of x (N,) under weights (..., N) that sum to 1."""
-        return weights @ x
+        """Means of x, (N,) or (..., N), under weights (..., N) that sum to 1."""
+        return _weighted_sum(x, weights)
 
     def accepts(self, kind: Kind, name: str) -> None:
         if kind in ("clock", "compass"):
@@ -163,7 +173,7 @@ class Circle:
         return squared
 
     def mean(self, x: Floats, weights: Floats) -> Floats:
-        angle: Floats = np.arctan2(weights @ np.sin(x), weights @ np.cos(x))
+        angle: Floats = np.arctan2(*(_weighted_sum(part(x), weights) for part in (np.sin, np.cos)))
         return angle
 
     def matches(self, other: "Circle") -> bool:

@@ -1,18 +1,20 @@
 """`Model`: everything about what is fitted, apart from the data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
 
 import numpy as np
 
 from stanmix.arrays import Floats, Mask
-from stanmix.model.ensemble import Ensemble
+from stanmix.model import naming
 from stanmix.model.families import Family
+from stanmix.model.naming import Quantity
 from stanmix.model.parameters import Params, component_names, suffixed
 from stanmix.model.priors import Prior
-from stanmix.model.simulation import group_weights
+from stanmix.model.regression import Regression
 from stanmix.model.spaces import Circle, Space
+from stanmix.model.terms import MEAN, FixedTerms
 from stanmix.parsing.labels import Label
 
 _REJECTION_ROUNDS = 2000
@@ -20,20 +22,23 @@ _REJECTION_ROUNDS = 2000
 
 @dataclass(frozen=True)
 class Model:
-    """Priors are on the internal scale. A uniform component comes last, with its spread at 0."""
+    """Priors are on the internal scale, and are of the typical row.
+
+    A uniform component comes last, with its spread at 0.
+    """
 
     family: Family
     space: Space
     uniform: bool
     equal_spread: bool
-    groups: tuple[Label, ...]
+    regression: Regression
     means: tuple[Prior, ...]
     spreads: tuple[Prior, ...]
     lowest: tuple[float, ...]  # bounds on the weights, which sum to 1 when those are fixed
     alpha: tuple[float, ...]  # Dirichlet concentrations
-    sd_groups: Prior
     floor: float  # the narrowest width allowed
     controlled: tuple[int, ...]  # components that have control rows
+    shapes: tuple[tuple[Prior, ...], ...] = ()  # each further parameter's, by component
     grid: tuple[tuple[float, float], ...] = ()  # spreads with their prior probabilities
     conditional: bool = False  # mastiff's prior: mu_1 is uniform above mu_0
     mastiff_names: bool = False
@@ -48,6 +53,19 @@ class Model:
         return self.size - self.uniform
 
     @property
+    def components(self) -> list[int | str]:
+        return component_names(self.k, self.uniform)
+
+    @property
+    def groups(self) -> tuple[Label, ...]:
+        return self.regression.groups
+
+    @property
+    def priors_by_place(self) -> list[tuple[Prior, ...]]:
+        """Of each of the family's parameters, by component."""
+        return [self.means, self.spreads, *self.shapes]
+
+    @property
     def weights_free(self) -> bool:
         return self.size > 1 and sum(self.lowest) < 1 - 1e-9
 
@@ -59,15 +77,20 @@ class Model:
         kind = "uniform" if shapes == (1, 1) else "beta"
         return Prior(kind, self.lowest[own], 1 - self.lowest[other], shapes)
 
+    def role(self, j: int) -> tuple[object, ...]:
+        """Equal for components that the priors, the formulas and the controls treat alike."""
+        priors = tuple(own[j] for own in self.priors_by_place)
+        controlled = j if j in self.controlled else None
+        return priors, self.lowest[j], self.alpha[j], self.regression.role(j), controlled
+
     @cached_property
     def exchangeable(self) -> list[list[int]]:
         """Sets of components that nothing in the model tells apart."""
         if not self.space.circular:
             return []
         classes: dict[object, list[int]] = {}
-        for j in set(range(self.k)) - set(self.controlled):
-            key = (self.means[j], self.spreads[j], self.lowest[j], self.alpha[j])
-            classes.setdefault(key, []).append(j)
+        for j in range(self.k):
+            classes.setdefault(self.role(j), []).append(j)
         return [members for members in classes.values() if len(members) > 1]
 
     def collapsed(self, params: Params) -> Mask:
@@ -75,27 +98,88 @@ class Model:
         free = [prior.free for prior in self.spreads]
         return np.asarray((self.family.width(params.spread[:, free]) < 1.05 * self.floor).any(1))
 
-    def ensemble(self, params: Params, shares: Floats) -> Ensemble:
-        return Ensemble(self.family, self.space, params, self.uniform, self.groups, shares)
-
     def named_priors(self) -> dict[str, Prior]:
-        """The priors of the means, spreads and sd_groups, in the user's units."""
+        """Of the components' typical values and the random terms' sds, in the user's units."""
         space, k = self.space, self.k
         means = [p.rescaled(space.centre / space.scale, space.scale) for p in self.means]
         spreads = [prior.rescaled(0, space.spread_unit) for prior in self.spreads]
         spread_names = suffixed(self.family.spread_name, min(k, 1) if self.equal_spread else k)
         named = dict(zip(suffixed("mu", k), means, strict=False))
         named |= zip(spread_names, spreads, strict=False)
-        return named | ({"sd_groups": self.sd_groups} if self.groups else {})
+        for shape, priors in zip(self.family.shapes, self.shapes, strict=True):
+            named |= zip(suffixed(shape.name, k), priors, strict=False)
+        for effect in self.regression.effects:
+            term = self.regression.terms[effect.term]
+            if effect.sd:
+                (name,) = naming.prior_names(effect, term)
+                named[name] = effect.sd.rescaled(0, naming.unit_of(term.place, space))
+        return named
+
+    def coefficient_priors(self) -> dict[str, Prior]:
+        """Of each fixed coefficient, in the user's units. The defaults of a factor's levels are
+        correlated, and those of a level's own value are of its distance from the typical one.
+        """
+        named = {}
+        for effect in self.regression.effects:
+            if isinstance(term := self.regression.terms[effect.term], FixedTerms):
+                scales = np.array([0 if p.bounded else p.scale for p in effect.priors])
+                basis = np.eye(len(scales)) if effect.basis is None else effect.basis
+                scales[: len(effect.given)] = 0
+                for parameter, contrast in effect.reports.items():
+                    rows = np.kron(effect.loading @ contrast, term.report) @ basis * scales
+                    sds = naming.unit_of(term.place, self.space) * np.linalg.norm(rows, axis=1)
+                    for title, sd in zip(term.names, sds, strict=True):
+                        name = naming.coefficient_name(parameter, title)
+                        named[name] = effect.given.get(name, Prior.normal(sd))
+        return named
+
+    def defaulted(self, place: int | None = None) -> list[str]:
+        """The coefficients and sds of one parameter, or of all, that have their default priors."""
+        names = []
+        for effect in self.regression.effects:
+            term = self.regression.terms[effect.term]
+            if place is None or term.place == place:
+                names += [x for x in naming.prior_names(effect, term) if x not in effect.given]
+        return names
+
+    def on_scale_of(self, space: Space, params: Params) -> Params:
+        """The same parameters on another fit's internal scale."""
+        if space.circular:
+            return params
+        ratio, regression = self.space.scale / space.scale, self.regression
+        by_term = np.array([ratio if term.place == MEAN else 1 for term in regression.terms])
+        return replace(
+            params,
+            mu=(self.space.report_means(params.mu) - space.centre) / space.scale,
+            spread=params.spread * ratio,
+            coefficients=params.coefficients * np.repeat(by_term, np.diff(regression.starts)),
+            sds=params.sds * by_term,
+        )
+
+    def quantities(self, params: Params) -> list[Quantity]:
+        """Every parameter by its public name, in the user's units."""
+        family, space = self.family, self.space
+        return [
+            *naming.typical_quantities(family, space, params, self.uniform, self.equal_spread),
+            *naming.effect_quantities(family, space, self.regression, params, self.uniform),
+        ]
+
+    def free_quantities(self, params: Params) -> list[Quantity]:
+        given = {name: p for one in self.regression.effects for name, p in one.given.items()}
+        fixed = {name for name, prior in (self.named_priors() | given).items() if not prior.free}
+        if not self.weights_free:
+            fixed |= {f"p_{label}" for label in self.components}
+        free = [one for one in self.quantities(params) if one.name not in fixed]
+        if not self.mastiff_names:
+            return free
+        return [
+            one._replace(name=name, pattern=(name.removesuffix("group"), ""))
+            for one in free
+            if (name := mastiff_name(one.name))
+        ]
 
     def free_columns(self, params: Params) -> dict[str, Floats]:
-        """Each free parameter by its public name, in the user's units."""
-        columns = self.ensemble(params, np.ones(1)).columns(self.equal_spread)
-        fixed = {name for name, prior in self.named_priors().items() if not prior.free}
-        if not self.weights_free:
-            fixed |= {f"p_{label}" for label in component_names(self.k, self.uniform)}
-        free = {name: values for name, values in columns.items() if name not in fixed}
-        return mastiff_names(free) if self.mastiff_names else free
+        return naming.columns_of(self.free_quantities(params))
 
     def sample_prior(self, size: int, rng: np.random.Generator) -> Params:
         """Independent draws from the prior, which need no Markov chain."""
@@ -106,9 +190,10 @@ class Model:
         if self.equal_spread:
             spread[:, : self.k] = spread[:, :1]
         p = self._sample_weights(size, rng)
-        sd_groups = self.sd_groups.sample(size, rng)
-        weights = group_weights(p, sd_groups, max(len(self.groups), 1), rng)
-        return Params(self._sample_means(size, rng), spread, p, weights, sd_groups)
+        shapes = [[prior.sample(size, rng) for prior in priors] for priors in self.shapes]
+        by_draw: Floats = np.reshape(shapes, (-1, self.size, size)).T
+        typical = Params.plain(self._sample_means(size, rng), spread, p, by_draw)
+        return self.regression.sample_prior(typical, rng)
 
     def _sample_weights(self, size: int, rng: np.random.Generator) -> Floats:
         if not self.weights_free:
@@ -141,10 +226,8 @@ class Model:
         )
 
 
-def mastiff_names(columns: dict[str, Floats]) -> dict[str, Floats]:
-    """mastiff keeps only the upper component's weight, and calls it p."""
-    return {
-        "p" + name.removeprefix("p_1") if name.startswith("p_1") else name: values
-        for name, values in columns.items()
-        if not name.startswith("p_0")
-    }
+def mastiff_name(name: str) -> str:
+    """mastiff calls the upper component's weight p, and leaves the lower one's out."""
+    if name.startswith("p_1"):
+        return "p" + name.removeprefix("p_1")
+    return "" if name.startswith("p_0") else name

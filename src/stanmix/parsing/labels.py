@@ -151,18 +151,36 @@ def _refuse_lookalikes(
             refuse_rows(column, rare, name, problem, remedy)
 
 
-def find_labels(values: Any, labels: tuple[Label, ...], name: str) -> Ints:
-    """The positions of `values` among a model's group labels, each given as itself or as text."""
+def places_of(values: Iterable[Any], labels: Sequence[Label]) -> Ints:
+    """The position of each value among the labels, given as itself or as text; -1 if it is new."""
     places: dict[Label, int] = {label_text(label): place for place, label in enumerate(labels)}
-    texts = list(map(str, places))
     places |= {label: place for place, label in enumerate(labels)}
-    found = []
-    for label in map(as_label, values):
-        if (place := places.get(label, places.get(label_text(label)))) is None:
-            known = ", ".join(texts[:12]) + (", ..." if len(texts) > 12 else "")
+    found = [places.get(one, places.get(label_text(one), -1)) for one in map(as_label, values)]
+    return np.array(found, np.intp)
+
+
+def refuse_misspelt(new: Sequence[Label], seen: Sequence[Label], name: str) -> None:
+    """A new level that only looks like a known one would silently get an effect of its own."""
+    unseen = [label for label, j in zip(new, places_of(new, seen), strict=True) if j < 0]
+    skeletons = {_skeleton(label): label for label in seen} if unseen else {}
+    for label in unseen:
+        if _skeleton(label) in skeletons:
             raise ValueError(
-                f"`{name}` names the group {label!r}, which the model lacks. "
-                + (f"Its groups are {known}." if labels else "It has no groups.")
+                f"`{name}` has the level {label!r}, which differs from the fit's "
+                f"{skeletons[_skeleton(label)]!r} only by case or spaces. Spell it as the fit does."
             )
-        found.append(place)
-    return np.array(found, dtype=np.intp)
+
+
+def listed(labels: Sequence[Label]) -> str:
+    return ", ".join(map(label_text, labels[:12])) + ", ..." * (len(labels) > 12)
+
+
+def find_labels(values: Any, labels: tuple[Label, ...], name: str) -> Ints:
+    """The positions of `values` among a model's groups, all of which it must have."""
+    values = list(values)
+    if ((places := places_of(values, labels)) < 0).any():
+        raise ValueError(
+            f"`{name}` names the group {as_label(values[places.argmin()])!r}, which the model "
+            "lacks. " + (f"Its groups are {listed(labels)}." if labels else "It has no groups.")
+        )
+    return places

@@ -2,6 +2,7 @@
 
 from stanmix.plots.classification import plot_classification
 from stanmix.plots.density import plot_density
+from stanmix.plots.effect import plot_effect
 from stanmix.plots.membership import plot_membership
 from stanmix.plots.posterior import plot_posterior
 from stanmix.plots.predictive import plot_predictive
@@ -11,6 +12,7 @@ from stanmix.plots.trace import plot_trace
 __all__ = [
     "plot_classification",
     "plot_density",
+    "plot_effect",
     "plot_membership",
     "plot_posterior",
     "plot_predictive",

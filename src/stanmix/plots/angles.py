@@ -17,6 +17,7 @@ from stanmix.parsing.overrides import Accepted
 from stanmix.plots import style
 from stanmix.plots.binning import with_lattice
 from stanmix.plots.dial import Dial
+from stanmix.plots.scene import fitted_rows
 from stanmix.results.fit import Fit
 
 
@@ -28,7 +29,7 @@ def read_angles(
         for name, value in given.items():
             if value is not None:
                 raise ValueError(f"`{name}` is for raw data: a Fit brings its own. Leave it out.")
-        observations = data.observations
+        observations = fitted_rows(data).observations
     else:
         # Any circular family reads angles the same way.
         family = next(family for family in FAMILIES.values() if family.circular)
@@ -66,7 +67,7 @@ def read_angles(
 def by_category(
     observations: Observations, category: Any, accepted: Accepted
 ) -> tuple[Points, tuple[Label, ...]]:
-    """The usable rows, each with its category as its source, and the categories."""
+    """The usable rows, each with its category as its cell, and the categories."""
     rows = observations.rows
     codes = np.zeros(len(rows.y), np.int16)
     labels: tuple[Label, ...] = ()
@@ -78,4 +79,6 @@ def by_category(
             f"`category` has {len(labels):,} labels, and only {len(style.PALETTE)} colours can be "
             "told apart. Merge the rare ones."
         )
-    return observations.points(replace(rows, source=codes), rows.usable).tabulated(), labels
+    return observations.points(
+        replace(rows, cell=codes, known=np.full_like(rows.known, -1)), rows.usable
+    ).tabulated(), labels

@@ -15,7 +15,7 @@ from stanmix.plots import style
 from stanmix.plots.canvas import value_axis
 from stanmix.plots.dial import Dial, round_axes
 from stanmix.plots.matching import cheapest_pairs
-from stanmix.plots.scene import require_fit
+from stanmix.plots.scene import fitted_rows
 from stanmix.plots.style import p9
 from stanmix.results.fit import Fit
 
@@ -31,9 +31,10 @@ def plot_classification(fit: Fit, true_components: Any = None) -> ggplot:
             a lane for each label, and errors are ringed. Labels are matched to components so as
             to agree the most, so they may be named or numbered in any way.
     """
-    rows, space = require_fit(fit).observations.rows, fit.model.space
-    colours, components = style.component_colours(fit.ensemble), fit.ensemble.components
-    kept = rows.usable & (rows.source >= 0)
+    fit = fitted_rows(fit)
+    rows, space, components = fit.observations.rows, fit.model.space, fit.model.components
+    colours = style.component_colours(components)
+    kept = rows.usable & (rows.known < 0)
     if true_components is not None:
         truth, labels = _read_truth(true_components, rows, kept)
         kept &= truth >= 0

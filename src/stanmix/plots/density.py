@@ -32,6 +32,7 @@ def plot_density(
     bins: int | None = None,
     groups: Any = None,
     by_group: bool = True,
+    by: Any = None,
     unrolled: bool = False,
     label: str | None = None,
 ) -> ggplot:
@@ -45,15 +46,18 @@ def plot_density(
         bins: About how many bins; those of rounded data hold whole rounding intervals.
         groups: The labels of the groups to show; by default the 12 largest.
         by_group: False pools the groups in one panel.
+        by: A column of a fit's data, or a list of them, whose levels are the groups.
         unrolled: Whether to lay a circle out along a straight axis.
         label: The legend's name for the model, in place of "Posterior" or "Mixture".
     """
-    scene = scene_of(model, data, groups, by_group)
+    scene = scene_of(model, data, groups, by_group, by)
     if label is not None:
         scene = replace(scene, name=str(label))
     ensemble, space = scene.ensemble.thinned(lines.BAND_DRAWS), scene.ensemble.space
     named = lines.read_curves(curves, scene)
-    apart = component_colours(ensemble) if arguments.flag(components, "components") else {}
+    apart = (
+        component_colours(ensemble.components) if arguments.flag(components, "components") else {}
+    )
     uncertainty = lines.Uncertainty.read(scene, draws, prob, 1, len(apart) + len(named))
     unrolled = arguments.flag(unrolled, "unrolled")
 
@@ -64,13 +68,12 @@ def plot_density(
         window = ends if space.circular else (min(ends[0], window[0]), max(ends[1], window[1]))
     x = lines.fine_grid(window, [ensemble, *named.values()])
 
-    weights, each = ensemble.params.weights, _component_densities(ensemble, x)
-    total = uncertainty.curve(uncertainty.describe(scene), BLUE, weights @ each)
-    parts = np.einsum("bgk,bkn->kgn", weights, each) / len(ensemble)
-    others = {
-        name: (one.params.weights @ _component_densities(one, x)).mean(axis=0)
-        for name, one in named.items()
-    }
+    # Per unit of the axis: on a log axis that is ln y, so areas are still shares.
+    total = uncertainty.curve(
+        uncertainty.describe(scene), BLUE, ensemble.densities(x) / space.scale
+    )
+    parts = _mean_components(ensemble, x) / space.scale if apart else np.zeros(0)
+    others = {name: one.densities(x).mean(axis=0) / space.scale for name, one in named.items()}
     drawn = [
         total,
         *(
@@ -101,7 +104,9 @@ def plot_density(
     )
 
 
-def _component_densities(ensemble: Ensemble, x: Floats) -> Floats:
-    """(B, K, N), per unit of the axis: on a log axis that is ln y, so areas are still shares."""
-    densities: Floats = np.exp(ensemble.component_logpdf(x)) / ensemble.space.scale
-    return densities
+def _mean_components(ensemble: Ensemble, x: Floats) -> Floats:
+    """(K, G, N)"""
+    alone = np.eye(len(ensemble.components))[..., None]
+    return np.array(
+        [replace(ensemble, weights=ensemble.weights * one).densities(x).mean(0) for one in alone]
+    )

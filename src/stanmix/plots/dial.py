@@ -65,6 +65,15 @@ class Dial:
             values = np.array(round_breaks((0, 0.95 * period), 8))
         return values, number_labels(values)
 
+    def breaks(self, limits: tuple[float, float]) -> list[float]:
+        """Round values along a straight axis that may span any part of a turn, or several."""
+        low, high = limits
+        steps = {"hours": [1 / 12, 0.25, 0.5, 1, 2, 3, 6, 12]}.get(self.circle.name, [])
+        steps = [15, 30, 45, 90, 180] if self.unit == "degree" and high - low > 70 else steps
+        if step := next((step for step in steps if high - low < 7 * step), 0):
+            return list(step * np.arange(np.ceil(low / step), np.floor(high / step) + 1))
+        return round_breaks(limits, 6)
+
     def xy(self, angle: Floats, radius: Floats | float) -> tuple[Floats, Floats]:
         along, across = radius * np.cos(angle), radius * np.sin(angle)
         anticlockwise_from_right = self.circle.name in ("radians", "degrees")

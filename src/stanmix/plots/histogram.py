@@ -29,7 +29,7 @@ def histogram(scene: Scene, bins: Any) -> pd.DataFrame:
         usual = 3 * np.median(sizes[sizes > 0]) ** 0.4
         bins = min(most, (24 if usual < 60 else 48) if space.circular else int(min(usual + 3, 60)))
     bins = arguments.whole_number(bins, "bins", 2, most)
-    by_panel = [sample[sample.source == panel] for panel in range(scene.count)]
+    by_panel = [sample[sample.cell == panel] for panel in range(scene.count)]
     if space.circular:
         edges = drawn = circle_edges(sample, scene.window[0], bins)
         counts = np.array([counts_in(points, edges) for points in by_panel])

@@ -11,11 +11,12 @@ import pandas as pd
 from stanmix.arrays import Floats, evenly
 from stanmix.model.ensemble import Ensemble
 from stanmix.model.mixture import Mixture
+from stanmix.model.regression import GROUP
 from stanmix.model.spaces import TURN
 from stanmix.parsing import arguments
 from stanmix.parsing.labels import find_labels, label_text
 from stanmix.plots.canvas import Canvas
-from stanmix.plots.scene import Scene, only_groups
+from stanmix.plots.scene import Scene
 from stanmix.plots.style import GREY, INK, POINT_BUDGET, VERMILION, in_order, keyed, legend_rows, p9
 from stanmix.results.fit import Fit
 from stanmix.results.summaries import interval_levels
@@ -96,7 +97,7 @@ def read_curves(curves: Any, scene: Scene) -> dict[str, Ensemble]:
                 "For a simulation or a maximum-likelihood result, pass its `.mixture`."
             )
         try:
-            ensemble = mixture.ensemble.thinned(BAND_DRAWS).on_scale_of(shown.space)
+            ensemble = _ensemble_for(mixture, scene).on_scale_of(shown.space)
         except ValueError as error:
             raise ValueError(f"`{argument}` can't be drawn here. {error}") from None
         if ensemble.groups and shown.groups:
@@ -108,8 +109,15 @@ def read_curves(curves: Any, scene: Scene) -> dict[str, Ensemble]:
             places = find_labels(shown.groups, ensemble.groups, argument)
         else:
             ensemble, places = ensemble.pooled(), np.zeros(scene.count, np.intp)
-        named[str(name)] = only_groups(ensemble, places)
+        named[str(name)] = ensemble.only(places)
     return named
+
+
+def _ensemble_for(mixture: Mixture | Fit, scene: Scene) -> Ensemble:
+    if isinstance(mixture, Mixture):
+        return mixture.ensemble
+    by = scene.by if scene.by != (GROUP,) else mixture.default_by(None, True)
+    return mixture.population(by).thinned(BAND_DRAWS).ensemble()
 
 
 def named_curves(heights: Mapping[str, Floats]) -> list[Curve]:

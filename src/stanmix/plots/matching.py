@@ -26,9 +26,9 @@ def nearest_components(ensemble: Ensemble, mu: Floats, width: Floats) -> dict[in
 
     The widths tell apart a narrow and a broad component that share a mean.
     """
-    params, k = ensemble.central().params, ensemble.k
-    apart = ensemble.space.difference(mu[:, None], params.mu[:, :k])
-    wider = np.nan_to_num(width[:, None] - ensemble.family.width(params.spread[:, :k]))
+    own_mu, own_width = (values[: ensemble.k] for values in ensemble.middles())
+    apart = ensemble.space.difference(mu[:, None], own_mu)
+    wider = np.nan_to_num(width[:, None] - own_width)
     return cheapest_pairs(np.square(apart) + np.square(wider))
 
 
@@ -58,9 +58,11 @@ def renumbered_truth(truth: Mapping[str, Any], ensemble: Ensemble) -> dict[str, 
 
     renamed, moved = {}, {}
     for name, value in {**truth, **means}.items():
-        parts = re.fullmatch(rf"(mu|{spread}|p)(_\d+)?(_for_.*)?", name, re.DOTALL)
+        parts = re.fullmatch(rf"(mu|{spread}|p)(_\d+)?(_for_.*|\[.*)?", name, re.DOTALL)
+        # Logits are against a reference, which renumbering would change.
+        parts = None if name.startswith("p") and "_for_" not in name and "[" in name else parts
         stem, end, group = parts.groups("") if parts else ("", "", "")
-        if not parts or (not end and stem != "mu") or (stem == "p" and ensemble.k == 1):
+        if not parts or (not end and (stem != "mu" or group)) or (stem == "p" and ensemble.k == 1):
             renamed[name] = value
         if parts and end in moves and (end or stem != "p"):
             moved[stem + moves[end] + group] = value

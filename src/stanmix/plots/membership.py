@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 from plotnine import ggplot
 
-from stanmix.arrays import Floats
-from stanmix.data.points import Points
+from stanmix.arrays import Floats, softmax
 from stanmix.model.ensemble import Ensemble
 from stanmix.model.mixture import Mixture
 from stanmix.parsing import arguments
@@ -18,7 +17,6 @@ from stanmix.plots.matching import nearest_components
 from stanmix.plots.scene import Scene, scene_of
 from stanmix.plots.style import BLUE, GREY, assemble, component_colours, keyed, p9
 from stanmix.results.fit import Fit
-from stanmix.results.rowwise import membership_by_draw
 
 _RUG_MARKS = 800
 
@@ -32,15 +30,16 @@ def plot_membership(
     prob: float = 0.95,
     groups: Any = None,
     by_group: bool = True,
+    by: Any = None,
 ) -> ggplot:
     """The probability of the last component against y, above a rug of the data.
 
     With `components`, every component has its curve. A circle is unrolled. The other arguments
     are those of `plot_density`.
     """
-    scene = scene_of(model, None, groups, by_group)
+    scene = scene_of(model, None, groups, by_group, by)
     ensemble, named = scene.ensemble.thinned(lines.BAND_DRAWS), lines.read_curves(curves, scene)
-    colours = list(component_colours(ensemble).items())
+    colours = list(component_colours(ensemble.components).items())
     if len(colours) < 2:
         raise ValueError(
             "`model` has 1 component, so every membership is 1. Use a mixture of two or more."
@@ -74,11 +73,7 @@ def plot_membership(
 
 def _memberships(ensemble: Ensemble, x: Floats, components: Any) -> Floats:
     """(components, B, panels, N)"""
-    by_panel, zeros = [], np.zeros(len(x), np.intp)
-    for panel in range(len(ensemble.shares)):
-        points = Points(x, zeros, zeros + panel, zeros, ensemble.space, None)
-        by_panel.append(membership_by_draw(ensemble, points)[:, components])
-    return np.array(by_panel).transpose(2, 1, 0, 3)
+    return softmax(ensemble.log_joint(x), axis=2)[:, :, components].transpose(2, 0, 1, 3)
 
 
 def _counterparts(other: Ensemble, ensemble: Ensemble, name: str) -> Floats:
@@ -88,9 +83,9 @@ def _counterparts(other: Ensemble, ensemble: Ensemble, name: str) -> Floats:
             f"`curves[{name!r}]` has the components {other.components} and the model has "
             f"{ensemble.components}, so their memberships don't compare. Use `plot_density`."
         )
-    mu, spread = other.params.mu[0, : other.k], other.params.spread[0, : other.k]
+    mu, width = (values[: other.k] for values in other.middles())
     order = np.arange(len(ensemble.components))
-    for theirs, own in nearest_components(ensemble, mu, other.family.width(spread)).items():
+    for theirs, own in nearest_components(ensemble, mu, width).items():
         order[own] = theirs
     return order
 
@@ -102,6 +97,6 @@ def _rug(scene: Scene) -> list[Any]:
     ranks = np.linspace(0, sample.total, _RUG_MARKS, endpoint=False)
     marks = sample[np.unique(np.searchsorted(np.cumsum(sample.count), ranks, side="right"))]
     y = sample.space.canonical(sample.space.from_internal(marks.x))
-    table = scene.placed(pd.DataFrame({"x": y, "panel": marks.source}))
+    table = scene.placed(pd.DataFrame({"x": y, "panel": marks.cell}))
     mapping = p9.aes(x="x", xend="x", y=-0.06, yend=-0.025)
     return [p9.geom_segment(mapping, table, color=GREY, alpha=0.6, size=0.3)]

@@ -1,5 +1,6 @@
 """Which parameters get a panel."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -32,6 +33,7 @@ def chosen_parameters(draws: pd.DataFrame, desired: Any, room: int) -> tuple[lis
         if len(chosen) > room:
             # A few of many groups, or of a long vector, would say little.
             scalars = [name for name in chosen if "_for_" not in name and "[" not in name]
+            scalars += [name for name in chosen if _is_coefficient(name)]
             chosen = (scalars or chosen)[:room]
         return chosen, f"{len(chosen)} of {len(names):,} parameters" * (len(chosen) < len(names))
     several = isinstance(desired, Iterable) and not isinstance(desired, str)
@@ -43,6 +45,11 @@ def chosen_parameters(draws: pd.DataFrame, desired: Any, room: int) -> tuple[lis
             "Leave it out, or spread them over several plots."
         )
     return chosen, ""
+
+
+def _is_coefficient(name: str) -> bool:
+    """Whether it is like mu[age], and not one level's or an element of a vector."""
+    return bool(re.fullmatch(r"sd_\w+\[.*|\w+\[[^\d=][^=]*\]", name))
 
 
 def by_parameter(values: Any, name: str) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from plotnine import ggplot
 from stanmix.arrays import Floats
 from stanmix.data.lattices import lattice_step
 from stanmix.data.ties import Ties
-from stanmix.model.parameters import suffixed
+from stanmix.model.ensemble import Ensemble
 from stanmix.model.spaces import Circle, Line
 from stanmix.parsing import arguments
 from stanmix.plots import style
@@ -58,8 +58,9 @@ def plot_posterior(
     refuse_unknown(titles, list(posterior.columns), "labels")
     circle, angles = None, []
     if isinstance(fit := posterior_samples, Fit) and isinstance(fit.model.space, Circle):
-        circle, angles = fit.model.space, suffixed("mu", fit.model.k)
-        truth = renumbered_truth(truth, fit.ensemble)
+        circle, angles, model = fit.model.space, fit.positions, fit.model
+        typical = Ensemble.typical(model.family, circle, fit.posterior.params, model.uniform)
+        truth = renumbered_truth(truth, typical)
 
     bars, marks = [], []
     for number, name in enumerate(names):

@@ -5,15 +5,14 @@ from typing import Any
 import numpy as np
 from plotnine import ggplot
 
+from stanmix.model.regression import GROUP
 from stanmix.parsing import arguments
 from stanmix.plots.canvas import Flat, density_title
 from stanmix.plots.histogram import BAR_COLOURS, censoring_key, histogram
-from stanmix.plots.scene import require_fit, scene_of
+from stanmix.plots.scene import SCENE_DRAWS, fitted_rows, scene_of
 from stanmix.plots.style import BLUE, VERMILION, assemble, keyed, legend_rows, p9
 from stanmix.results.fit import Fit
 from stanmix.results.summaries import interval_levels
-
-_REPLICATES = 1000
 
 
 def plot_predictive(
@@ -23,14 +22,15 @@ def plot_predictive(
     bins: int | None = None,
     groups: Any = None,
     by_group: bool = True,
+    by: Any = None,
     seed: Any = 0,
 ) -> ggplot:
     """The data's histogram, against the median and central `prob` interval of replicates'.
 
     Replicates have the data's group sizes, rounding and censoring. Controls are left out, and a
-    circle is unrolled. `bins`, `groups` and `by_group` are as for `plot_density`.
+    circle is unrolled. `bins`, `groups`, `by_group` and `by` are as for `plot_density`.
     """
-    scene = scene_of(require_fit(fit), None, groups, by_group)
+    scene = scene_of(fit := fitted_rows(fit), None, groups, by_group, by)
     (lower, upper), rng = interval_levels(prob), arguments.generator(seed)
     if not len(scene.sample):
         raise ValueError(
@@ -42,14 +42,18 @@ def plot_predictive(
 
     # Counts are all that the plot needs, so replicates are never drawn row by row: first each
     # group's members of each component, then how many of those fall in a bin.
-    grouped, sizes = (
-        (scene.ensemble, scene.sizes) if by_group else (fit.ensemble, fit.observations.group_sizes)
+    grouped, sizes = scene.ensemble, scene.sizes
+    if not scene.by and fit.model.groups and not fit.model.regression.moves_components:
+        grouped = fit.population((GROUP,)).thinned(SCENE_DRAWS).ensemble()
+        sizes = grouped.shares * sizes.sum()
+    weights = grouped.weights.reshape(*grouped.weights.shape[:2], -1)
+    members = rng.multinomial(
+        np.rint(sizes).astype(np.int64), weights / weights.sum(2, keepdims=True)
     )
-    some = grouped.thinned(_REPLICATES)
-    members = rng.multinomial(np.rint(sizes).astype(np.int64), some.params.weights)
-    members = members if by_group else members.sum(axis=1, keepdims=True)
-    masses = np.clip(some.component_mass(low, high), 0, 1)
-    replicates = rng.binomial(members[..., None], masses[:, None]).sum(axis=2)
+    members = members if scene.by else members.sum(axis=1, keepdims=True)
+    masses = np.clip(grouped.piece_mass(low, high), 0, 1)
+    masses = masses.reshape(*masses.shape[:2], -1, len(low))
+    replicates = rng.binomial(members[..., None], masses).sum(axis=2)
     counts = np.quantile(replicates, [lower, 0.5, upper], axis=0, method="inverted_cdf")
     least, median, most = counts.reshape(3, -1)
 

@@ -112,7 +112,7 @@ def _sector_edges(dial: Dial, table: Points, sectors: Any) -> Floats:
 
 def _tallies(table: Points, categories: int, edges: Floats) -> Floats:
     """(categories, bins)"""
-    return np.array([counts_in(table[table.source == j], edges) for j in range(categories)])
+    return np.array([counts_in(table[table.cell == j], edges) for j in range(categories)])
 
 
 def _shading(dial: Dial, shade: Any) -> tuple[list[Any], str]:

@@ -12,26 +12,38 @@ from stanmix.data.points import Points
 from stanmix.data.rows import NO_LIMITS, read_rows, refuse_empty, warn_of_rows
 from stanmix.model.ensemble import Ensemble
 from stanmix.model.mixture import Mixture
+from stanmix.model.population import Population
+from stanmix.model.regression import GROUP
 from stanmix.model.spaces import TURN, Circle
 from stanmix.parsing import arguments
 from stanmix.parsing.columns import as_series
-from stanmix.parsing.labels import find_labels, label_titles, one_or_many
+from stanmix.parsing.labels import (
+    Label,
+    find_labels,
+    label_titles,
+    one_or_many,
+    places_of,
+    read_labels,
+)
 from stanmix.parsing.overrides import NEW_ROWS
 from stanmix.plots.binning import with_lattice
 from stanmix.plots.style import in_order, panels
+from stanmix.results import asking
 from stanmix.results.fit import Fit
 
 _USUAL_PANELS = 12
 _MOST_PANELS = 24
+SCENE_DRAWS = 1000
 
 
 @dataclass(frozen=True)
 class Scene:
     ensemble: Ensemble  # its groups are the panels
-    sample: Points  # the data without controls; a point's source is its panel
+    sample: Points  # the data without controls; a point's cell is its panel
     window: tuple[float, float]  # the internal values worth showing
     name: str  # "Posterior", "Prior" or "Mixture"
     caption: str
+    by: tuple[str, ...]  # the columns whose levels are the groups
 
     @property
     def count(self) -> int:
@@ -43,11 +55,13 @@ class Scene:
 
     @property
     def sizes(self) -> Floats:
-        return np.bincount(self.sample.source, self.sample.count, self.count)
+        return np.bincount(self.sample.cell, self.sample.count, self.count)
 
     def placed(self, table: pd.DataFrame) -> pd.DataFrame:
         """The table with its `panel` numbers spelled out as a `group` column."""
         names = label_titles(self.ensemble.groups)
+        if self.by != (GROUP,):
+            names = [f"{', '.join(self.by)}: {name}" for name in names]
         return table.assign(group=in_order(table["panel"], names)) if names else table
 
     def facets(self, square: bool = False) -> list[Any]:
@@ -62,43 +76,75 @@ def require_fit(fit: Any) -> Fit:
     return fit
 
 
-def scene_of(model: Any, data: Any, groups: Any, by_group: bool) -> Scene:
-    ensemble, observations = _model_and_data(model, data)
-    if not arguments.flag(by_group, "by_group"):
-        if groups is not None:
-            raise ValueError(f"`groups` is {groups!r}, but by_group=False pools them. Drop one.")
-        ensemble = ensemble.pooled()
-    places = _shown_groups(ensemble, groups)
-    caption = ""
-    if groups is None and len(places) < len(ensemble.groups):
-        caption = f"The {len(places)} largest of {len(ensemble.groups):,} groups"
-
-    nothing = np.zeros(0, np.intp)
-    table = Points(np.zeros(0), np.zeros(0), nothing, nothing, ensemble.space, None)
-    if observations is not None:
-        table = with_lattice(observations).table
-    panel_of = np.full(len(ensemble.shares), -1)
-    panel_of[places] = np.arange(len(places))
-    sample = table[table.source >= 0]
-    sample = replace(sample, source=panel_of[sample.source * bool(ensemble.groups)])
-    name = "Mixture" if isinstance(model, Mixture) else "Prior" if model.is_prior else "Posterior"
-    window = _window(ensemble, table, isinstance(model, Mixture))
-    return Scene(only_groups(ensemble, places), sample[sample.source >= 0], window, name, caption)
+def fitted_rows(fit: Any) -> Fit:
+    """The fit with only its own rows that match what `at` asked about, and no question."""
+    own = require_fit(fit)
+    if own.asked.rows is None and not own.asked.is_survey:
+        return own
+    seen = asking.matching(own.observations, own.asked)
+    if not seen.rows.usable.any():
+        raise ValueError(
+            "This plot shows the fitted rows, and none has the values given to `at`. "
+            "Pass the fit itself."
+        )
+    return replace(own, observations=seen, asked=asking.Asked())
 
 
-def only_groups(ensemble: Ensemble, places: Ints) -> Ensemble:
-    """The ensemble with some groups; without groups, with a copy for each place."""
-    params = replace(ensemble.params, weights=ensemble.params.weights[:, places])
-    groups = tuple(ensemble.groups[place] for place in places) if ensemble.groups else ()
-    shares = np.full(len(places), 1 / len(places))
-    return replace(ensemble, params=params, groups=groups, shares=shares)
-
-
-def _model_and_data(model: Any, data: Any) -> tuple[Ensemble, Observations | None]:
+def scene_of(model: Any, data: Any, groups: Any, by_group: bool, by: Any = None) -> Scene:
+    if not arguments.flag(by_group, "by_group") and groups is not None and by is None:
+        raise ValueError(f"`groups` is {groups!r}, but by_group=False pools them. Drop one.")
     if isinstance(model, Fit):
         if data is not None:
             raise ValueError("`data` is for a Mixture, and a Fit brings its own. Leave it out.")
-        return model.ensemble, model.observations
+        names = model.default_by(by, by_group)
+        population = model.population(names).thinned(SCENE_DRAWS)
+        labels, shares = population.groups, population.cells([]).group_shares
+        places = _shown_groups(labels, shares, groups)
+        ensemble, table = population.ensemble(places), _fit_data(model, population)
+        extent, name = model.observations.table.x, "Prior" if model.is_prior else "Posterior"
+    else:
+        if by is not None:
+            raise ValueError("`by` is for a Fit. A Mixture has only its own groups.")
+        ensemble, table = _mixture_and_data(model, data, by_group)
+        labels, shares, names = ensemble.groups, ensemble.shares, (GROUP,)
+        places = _shown_groups(labels, shares, groups)
+        ensemble, extent, name = ensemble.only(places), table.x, "Mixture"
+    caption = ""
+    if groups is None and len(places) < len(labels):
+        caption = f"The {len(places)} largest of {len(labels):,} groups"
+    # The extra place is that of a point in no group.
+    panel_of = np.full(len(shares) + 1, -1)
+    panel_of[places] = np.arange(len(places))
+    sample = replace(table.sample, cell=panel_of[table.sample.cell])
+    beyond_data = isinstance(model, Mixture) or bool(
+        model.asked.covariates.columns and model.model.regression.moves_components
+    )
+    window = _window(ensemble, extent, beyond_data)
+    return Scene(ensemble, sample[sample.cell >= 0], window, name, caption, names)
+
+
+def _fit_data(fit: Fit, population: Population) -> Points:
+    """The fitted rows that the population stands for, each with its group as its cell."""
+    asked, by = fit.asked, population.by
+    given = population.given.table
+    observations = asking.matching(fit.observations, asked)
+    # A histogram would not have the proportions of a weighted population, or of several pooled.
+    alike = asked.weights is None and len(given.distinct()[0]) == len(given.only(by).distinct()[0])
+    own = all(name in asked.covariates or name not in given for name in by)
+    if not (alike and own and observations.rows.usable.any()):
+        return Points.at(np.zeros(0), observations.space)
+    columns, by_row = asking.fitted_columns(observations, by)
+    distinct, which = columns.only(by).distinct()
+    group = places_of(distinct.row_labels(), population.groups)[which] if by else which
+    if by_row is not None:
+        rows = replace(observations.rows, cell=group + 1)
+        table = with_lattice(replace(observations, rows=rows)).table
+        return replace(table, cell=table.cell - 1)
+    table = with_lattice(observations).table
+    return replace(table, cell=group[table.cell])
+
+
+def _mixture_and_data(model: Any, data: Any, by_group: bool) -> tuple[Ensemble, Points]:
     if not isinstance(model, Mixture):
         raise ValueError(
             f"`model` must be a Fit or a Mixture; got a {type(model).__name__}. "
@@ -106,7 +152,7 @@ def _model_and_data(model: Any, data: Any) -> tuple[Ensemble, Observations | Non
         )
     ensemble, space, groups = model.ensemble, model.ensemble.space, None
     if data is None:
-        return ensemble, None
+        return ensemble if by_group else ensemble.pooled(), Points.at(np.zeros(0), space)
     if isinstance(data, pd.DataFrame):
         if "y" not in data:
             raise ValueError(
@@ -119,26 +165,29 @@ def _model_and_data(model: Any, data: Any) -> tuple[Ensemble, Observations | Non
         ensemble.family,
         units=units,
         limits=NO_LIMITS,
-        groups=groups,
         components=[],
         accepted=NEW_ROWS,
     )
     refuse_empty(rows.usable)
     warn_of_rows(rows, stacklevel=5)
-    if groups is None:
-        ensemble = ensemble.pooled()
-    else:
-        source = find_labels(rows.groups, ensemble.groups, "data")[rows.source]
-        rows = replace(rows, source=source, groups=ensemble.groups)
-    observations = Observations(rows, space, None, NO_LIMITS)
-    return replace(ensemble, shares=observations.shares), observations
+    if groups is not None:
+        codes, labels = read_labels(groups, "groups", rows.usable, NEW_ROWS)
+        rows = replace(rows, cell=find_labels(labels, ensemble.groups, "data")[codes])
+        sizes = np.bincount(rows.cell, rows.weights, len(ensemble.shares))
+        ensemble = replace(ensemble, shares=sizes / sizes.sum())
+    table = with_lattice(Observations(rows, space, None, NO_LIMITS)).table
+    return (
+        (ensemble, table)
+        if by_group and groups is not None
+        else (ensemble.pooled(), table.pooled())
+    )
 
 
-def _shown_groups(ensemble: Ensemble, groups: Any) -> Ints:
+def _shown_groups(every: tuple[Label, ...], shares: Floats, groups: Any) -> Ints:
     if groups is None:
-        return np.sort(np.argsort(-ensemble.shares, kind="stable")[:_USUAL_PANELS])
-    labels = as_series(one_or_many(groups, ensemble.groups), "groups")
-    places: Ints = pd.unique(find_labels(labels, ensemble.groups, "groups"))
+        return np.sort(np.argsort(-shares, kind="stable")[:_USUAL_PANELS])
+    labels = as_series(one_or_many(groups, every), "groups")
+    places: Ints = pd.unique(find_labels(labels, every, "groups"))
     if not 1 <= len(places) <= _MOST_PANELS:
         raise ValueError(
             f"`groups` must name 1 to {_MOST_PANELS} groups; got {len(places):,}. "
@@ -147,12 +196,12 @@ def _shown_groups(ensemble: Ensemble, groups: Any) -> Ints:
     return places
 
 
-def _window(ensemble: Ensemble, table: Points, whole_model: bool) -> tuple[float, float]:
+def _window(ensemble: Ensemble, x: Floats, whole_model: bool) -> tuple[float, float]:
     if isinstance(space := ensemble.space, Circle):
         return space.start / space.scale, space.start / space.scale + TURN
-    x = table.x
     if whole_model:
-        mu, reach = ensemble.params.mu[0], 3.5 * ensemble.family.width(ensemble.params.spread[0])
+        central = ensemble.central()
+        mu, reach = central.mu.ravel(), 3.5 * central.width.ravel()
         x = np.concatenate([x, mu - reach, mu + reach])
     margin = np.ptp(x) / 20
     return x.min() - margin, x.max() + margin

@@ -10,7 +10,6 @@ import plotnine
 from plotnine import ggplot
 
 from stanmix.arrays import Ints
-from stanmix.model.ensemble import Ensemble
 
 # Many of plotnine's constructors lack annotations, so the plots all reach it through this name.
 p9: Any = plotnine
@@ -131,9 +130,9 @@ def legend_rows(names: Sequence[str], **look: Any) -> Any:
     )
 
 
-def component_colours(ensemble: Ensemble) -> dict[str, str]:
+def component_colours(components: list[int | str]) -> dict[str, str]:
     """Each component's name in a legend, and the colour it has in every plot."""
     return colours_for(
         f"Component {label}" if isinstance(label, int) else label.capitalize()
-        for label in ensemble.components
+        for label in components
     )

@@ -8,34 +8,39 @@ from stanmix.backend.output import STATISTICS
 from stanmix.data.observations import Observations
 from stanmix.inference import likelihood
 from stanmix.inference.posterior import Posterior
+from stanmix.model.naming import Quantity, columns_of
 from stanmix.model.specification import Model
 from stanmix.parsing import arguments
+from stanmix.parsing.labels import label_text
 
 if TYPE_CHECKING:
     import xarray
 
 
 def arviz_tree(
-    model: Model, observations: Observations, posterior: Posterior, log_likelihood: bool
+    model: Model,
+    observations: Observations,
+    posterior: Posterior,
+    log_likelihood: bool,
+    dimensions: bool = False,
 ) -> "xarray.DataTree":
+    """With `dimensions`, the levels of a factor share a variable. Otherwise each has its own."""
     import xarray
 
     shape, rows = posterior.statistics.shape[:2], observations.rows
     coords = {"chain": np.arange(shape[0]), "draw": np.arange(shape[1])}
 
     def by_draw(arrays: dict[str, Any]) -> xarray.Dataset:
-        dimensions = ("chain", "draw", "row")
-        variables = {name: (dimensions[: x.ndim], x) for name, x in arrays.items()}
+        names = ("chain", "draw", "row")
+        variables = {name: (names[: x.ndim], x) for name, x in arrays.items()}
         return xarray.Dataset(variables, coords, {"inference_library": "stanmix"})
 
-    columns = model.free_columns(posterior.params)
     statistics = dict(zip(STATISTICS, np.moveaxis(posterior.statistics, 2, 0), strict=True))
     for name, kind in (("diverging", bool), ("tree_depth", int), ("n_steps", int)):
         statistics[name] = statistics[name].astype(kind)
     usable = rows.usable
     groups = {
-        # A slash would start a subgroup.
-        "posterior": by_draw({n.replace("/", "%2F"): x.reshape(shape) for n, x in columns.items()}),
+        "posterior": _posterior(model.free_quantities(posterior.params), by_draw({}), dimensions),
         "sample_stats": by_draw(statistics),
         "observed_data": xarray.Dataset({"y": ("row", rows.y[usable])}),
     }
@@ -51,3 +56,29 @@ def arviz_tree(
         each = likelihood.pointwise(model.family, posterior.params, points) + points.log_units()
         groups["log_likelihood"] = by_draw({"y": each.reshape(*shape, -1)})
     return xarray.DataTree.from_dict(groups)
+
+
+def _posterior(
+    quantities: list[Quantity], empty: "xarray.Dataset", dimensions: bool
+) -> "xarray.Dataset":
+    import xarray
+
+    def escaped(name: str) -> str:
+        # A slash would start a subgroup.
+        return name.replace("/", "%2F")
+
+    by_draw, shape = ("chain", "draw"), (empty.sizes["chain"], empty.sizes["draw"])
+    scalars = columns_of(one for one in quantities if not (dimensions and one.dimension))
+    variables: dict[str, Any] = {
+        escaped(name): (by_draw, values.reshape(shape)) for name, values in scalars.items()
+    }
+    coords: dict[str, list[Any]] = {}
+    for one in quantities if dimensions else ():
+        if one.dimension:
+            numbers = all(type(x) in (int, float) and abs(x) < 2**53 for x in one.labels)  # type: ignore[arg-type]
+            labels = list(one.labels if numbers else map(label_text, one.labels))
+            name = escaped(one.dimension)
+            while name in (*by_draw, *variables) or coords.setdefault(name, labels) != labels:
+                name += "_"
+            variables[escaped(one.name)] = (*by_draw, name), one.values.reshape(*shape, -1)
+    return xarray.Dataset(variables, {**empty.coords, **coords}, empty.attrs)

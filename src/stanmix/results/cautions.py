@@ -4,50 +4,68 @@ from dataclasses import replace
 
 import numpy as np
 
-from stanmix.arrays import Floats, evenly, safe_log, softmax
+from stanmix.arrays import evenly, softmax
 from stanmix.data.compression import binned
 from stanmix.data.observations import Observations
 from stanmix.data.points import Points
 from stanmix.model.ensemble import Ensemble
+from stanmix.model.parameters import Params
+from stanmix.model.population import Population
 from stanmix.model.spaces import TURN, resultant
 from stanmix.model.specification import Model
-from stanmix.results.rowwise import membership_by_draw
+from stanmix.model.terms import MEAN
+from stanmix.results.rowwise import ensemble_membership
 
 _DRAWS = 200
 # Two normals of equal weight and sd score this when their means are 1.6 sd apart.
 _LEAST_SEPARATION = 0.4
 
 
-def cautions(model: Model, ensemble: Ensemble, observations: Observations) -> list[str]:
-    some, table = ensemble.thinned(_DRAWS).pooled(), observations.table
-    sample = table[table.source >= 0]
+def cautions(population: Population, observations: Observations) -> list[str]:
+    model, params, table = population.model, population.params, observations.table
+    few = population.thinned(_DRAWS)
+    some, sample = few.ensemble(), table.sample
     found = [
-        _not_separated(some, table.total, model.controlled),
+        _not_separated(_row_by_row(few, some), table.total, model.controlled),
         *beyond_limits(model, some, table),
     ]
     if len(sample):
         sample = sample.pooled()
-        found += [_poor_shape(some, sample), _not_monotone(some, sample)]
+        found.append(_poor_shape(some, sample))
+        found += [] if model.regression.moves_components else [_not_monotone(some, sample)]
         free = [prior.free for prior in model.means]
-        located = (np.abs(resultant(ensemble.params.mu[:, free])) > 0.97).any()
+        located = (np.abs(resultant(params.mu[:, free])) > 0.97).any()
         found += [] if located else [no_direction(model, sample)]
-    return [caution for caution in (*found, *_against_bounds(model, ensemble)) if caution]
+    return [caution for caution in (*found, *_against_bounds(model, params)) if caution]
+
+
+def _row_by_row(population: Population, pooled: Ensemble) -> Ensemble:
+    """Each member with one row's components, since pooling rows would blur what each separates."""
+    model, cells = population.model, population.cells()
+    chosen = np.searchsorted(
+        np.cumsum(cells.shares)[:-1], np.linspace(0, 1, len(population) + 2)[1:-1]
+    )
+    design = model.regression.design(cells.table[chosen])
+    members = np.arange(len(population))
+    own = design.paired(model.family, population.params, members, members).arguments
+    weights = pooled.component_weights[..., None]
+    return replace(pooled, arguments=[values[:, None] for values in own], weights=weights)
 
 
 def _not_separated(ensemble: Ensemble, rows: float, controlled: tuple[int, ...]) -> str:
     """How far above chance a component's own members are recognised as such."""
     if ensemble.k < 2:
         return ""
-    params, k = ensemble.params, ensemble.k
-    mu, spread = (np.repeat(x[:, :k, None], 64, axis=2) for x in (params.mu, params.spread))
-    members = ensemble.family.sample(mu, spread, np.random.default_rng(0))
-    p = params.p[:, :k] / params.p[:, :k].sum(axis=1, keepdims=True)
-    joint = ensemble.component_logpdf(members.reshape(len(p), -1))[:, :k] + safe_log(p)[..., None]
+    weights, k = ensemble.component_weights[:, 0], ensemble.k
+    arguments = (np.repeat(x[:, 0, :k], 64, axis=2) for x in ensemble.arguments)
+    members = ensemble.family.sample(np.random.default_rng(0), *arguments)
+    p = weights[:, :k] / weights[:, :k].sum(axis=1, keepdims=True)
+    joint = ensemble.log_joint(members.reshape(len(p), -1))[:, 0, :k]
     own = np.einsum("bkkn->bk", softmax(joint, axis=1).reshape(len(p), k, k, -1)) / 64
     separation = (own - p) / np.maximum(1 - p, 1e-12)
     # A component with nearly all the weight is recognised by chance alone.
     blurred = (separation < _LEAST_SEPARATION) & (p < 0.75)
-    empty = (rows * params.p[:, :k] < 1) & ~np.isin(np.arange(k), controlled)
+    empty = (rows * weights[:, :k] < 1) & ~np.isin(np.arange(k), controlled)
     if (blurred | empty).any(axis=1).mean() < 0.3:
         return ""
     return (
@@ -84,7 +102,7 @@ def _poor_shape(ensemble: Ensemble, sample: Points) -> str:
         low, high = edges, np.append(edges[1:], edges[0] + TURN)
     else:
         low, high = np.append(-np.inf, edges), np.append(edges, np.inf)
-    expected = np.maximum(ensemble.mass(low, high).mean(axis=0), 1e-12)
+    expected = np.maximum(ensemble.mass(low, high)[:, 0].mean(axis=0), 1e-12)
     statistic = 2 * sample.total * seen @ np.log(np.maximum(seen, 1e-300) / expected)
     misplaced = np.abs(seen - expected).sum() / 2
     if chdtrc(len(seen) - 1, statistic) > 0.001 or misplaced < 0.025:
@@ -104,7 +122,7 @@ def beyond_limits(model: Model, ensemble: Ensemble, table: Points) -> list[str]:
     if not len(low) + len(high):
         return []
     ends = low.min() if len(low) else -np.inf, high.max() if len(high) else np.inf
-    visible = ensemble.component_mass(*np.array(ends)[:, None])[..., 0]
+    visible = ensemble.pooled().within().component_mass(*np.array(ends)[:, None])[:, 0, :, 0]
     return [
         f"Component {j} lies almost wholly beyond a detection limit, so the data give only its "
         "weight. Its mean and sd, and any cut-off or peak near it, mean little: fix them with "
@@ -119,7 +137,7 @@ def _not_monotone(ensemble: Ensemble, sample: Points) -> str:
     if ensemble.space.circular or ensemble.k < 2 or not len(exact):
         return ""
     points = replace(exact[evenly(len(exact), 200)], rounding=None)
-    top = membership_by_draw(ensemble, points)[:, -1].mean(axis=0)
+    top = ensemble_membership(ensemble, points)[:, -1].mean(axis=0)
     fall = np.maximum.accumulate(top) - top
     if fall.max() < 0.1:
         return ""
@@ -135,7 +153,8 @@ def no_direction(model: Model, sample: Points) -> str:
     """Rayleigh's test, extended for a mixture to twice as many harmonics as components."""
     from scipy.special import chdtrc
 
-    if not model.space.circular or not any(prior.free for prior in model.means):
+    free = any(prior.free for prior in model.means)
+    if not (model.space.circular and free) or model.regression.moves(MEAN):
         return ""
     points = binned(sample, 256)
     orders = np.arange(1, 2 if model.k == 1 else 2 * model.k + 1)
@@ -150,15 +169,15 @@ def no_direction(model: Model, sample: Points) -> str:
     )
 
 
-def _against_bounds(model: Model, ensemble: Ensemble) -> list[str]:
-    columns, found = ensemble.columns(model.equal_spread), []
+def _against_bounds(model: Model, params: Params) -> list[str]:
+    quantities, found = {one.name: one for one in model.quantities(params)}, []
     bounds = {name: (p.lower, p.upper) for name, p in model.named_priors().items() if p.free}
     if model.weights_free and model.size == 2:
         bounds[f"p_{model.k - 1}"] = model.top_weight_prior.lower, model.top_weight_prior.upper
     for name, (lower, upper) in bounds.items():
-        draws: Floats = columns[name]
-        natural = [] if name.startswith("mu") else [0.0, 1.0] if name.startswith("p_") else [0.0]
-        if name.startswith("mu") and model.space.circular:
+        _, draws, kind, *_ = quantities[name]
+        natural = {"position": [], "weight": [0.0, 1.0]}.get(kind, [0.0])
+        if kind == "position" and model.space.circular:
             period = TURN * model.space.scale
             if upper - lower > period * (1 - 1e-9):
                 continue

@@ -50,10 +50,13 @@ def compare(fits: Mapping[Any, Fit]) -> pd.DataFrame:
         same_period = fit.model.space.circular == first.model.space.circular and (
             not fit.model.space.circular or fit.model.space.scale == first.model.space.scale
         )
+        lacking = bool(fit.observations.rows.incomplete + first.observations.rows.incomplete)
         if not same_period or not all(map(np.array_equal, data[name][1:], reference[1:])):
             raise ValueError(
                 f"{name!r} and {first_name!r} were fitted to different data, so they can't be "
-                "compared. Give both the same y, units, counts, limits and known."
+                "compared. Give both the same y, units, counts, limits and known"
+                + ", and drop the rows that lack a covariate of either." * lacking
+                + "." * (not lacking)
             )
         if reference[2].any() and _lattice(fit) != _lattice(first):
             raise ValueError(
@@ -89,7 +92,7 @@ def _data(fit: Fit, snap: bool) -> tuple[Floats, ...]:
     exact = snap and not fit.observations.rounding
     if exact and (lattice := find_lattice(rows.ties, fit.model.space)):
         y = np.where(side == 0, fit.model.space.canonical(lattice.snapped(y, False)), y)
-    control = np.minimum(rows.source[usable], 0)
+    control = -1 - rows.known[usable]
     plain = rows.counts is None and not side.any() and not control.any()
     order = np.argsort(y, kind="stable") if plain else np.lexsort((counts, control, side, y))
     return order, y[order], side[order], control[order], counts[order]
@@ -130,7 +133,8 @@ def _leave_one_out(fit: Fit, order: Ints) -> Floats:
     """(rows, 3): the left-out and the in-sample log predictive density, and 0 if they are sound."""
     observations, family = fit.observations, fit.model.family
     points = observations.points(observations.rows, observations.rows.usable)[order]
-    params, central = fit.ensemble.thinned(_MOST_DRAWS).params, fit.ensemble.central().params
+    params = fit.posterior.params.thinned(_MOST_DRAWS)
+    central = params.central(fit.model.space.circular)
     draws = len(params)
 
     def log_likelihood(members: Params, at: Points) -> Floats:
@@ -154,7 +158,7 @@ def _leave_one_out(fit: Fit, order: Ints) -> Floats:
     def guessed(at: Points) -> Floats:
         return log_likelihood(central, at) * [1, 1, 0]
 
-    knots = max(24, 4 * _KNOTS // max(4, len(fit.ensemble.shares)))
+    knots = max(24, 4 * _KNOTS // max(4, observations.design.cells))
     result = interpolated(points, smoothed, guessed, knots)
     result[:, :2] += points.log_units()[:, None]
     return result

@@ -3,13 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from stanmix.arrays import Floats, chunks
+from stanmix.arrays import Floats, Ints, chunks
 from stanmix.data.observations import Observations
 from stanmix.data.points import Points
 from stanmix.model.ensemble import Ensemble
+from stanmix.model.population import Population
 from stanmix.model.spaces import Circle
 from stanmix.parsing import arguments
-from stanmix.parsing.labels import label_column
+from stanmix.results.new_rows import with_columns
 from stanmix.results.rowwise import interpolated
 from stanmix.results.summaries import interval_levels
 
@@ -29,25 +30,27 @@ def default_grid(observations: Observations, points: int = 200) -> Floats:
 
 def densities(ensemble: Ensemble, x: Floats) -> Floats:
     """(B, G, N) densities per unit of y."""
-    log_densities = ensemble.component_logpdf(x) + ensemble.space.log_jacobian(x)
-    by_group: Floats = ensemble.params.weights @ np.exp(log_densities)
+    with np.errstate(over="ignore"):
+        by_group: Floats = ensemble.densities(x) * np.exp(ensemble.space.log_jacobian(x))
     return by_group
 
 
-def density_band(ensemble: Ensemble, y: Floats, prob: float) -> pd.DataFrame:
-    levels, groups = interval_levels(prob), len(ensemble.shares)
+def density_band(population: Population, y: Floats, prob: float) -> pd.DataFrame:
+    levels, groups = interval_levels(prob), max(len(population.groups), 1)
     arguments.check_cells(3 * groups * len(y), "That density table", "Pass fewer values of `y`.")
+    each = max(groups, population[:1].ensemble().pieces // population.model.size)
+    cost = each * min(max(len(y), 1), _KNOTS)
+    ensemble = population.thinned(max(_FEWEST_DRAWS, _BAND_CELLS // cost)).ensemble()
     x = ensemble.space.to_internal(y)
     # A lognormal has no density at 0 or below.
     bands = np.where(np.isnan(x), np.nan, 0)[:, None] * np.ones(3 * groups)
     central = ensemble.central()
 
     def summarised(at: Points) -> Floats:
-        some = ensemble.thinned(max(_FEWEST_DRAWS, _BAND_CELLS // (groups * len(at))))
-        places = np.rint(np.multiply(levels, len(some) - 1)).astype(int)
+        places = np.rint(np.multiply(levels, len(ensemble) - 1)).astype(int)
         band = np.empty((len(at), 3, groups))
-        for rows in chunks(len(at), len(some) * groups):
-            curves = np.sort(densities(some, at.x[rows]).T.copy())
+        for rows in chunks(len(at), len(ensemble) * groups):
+            curves = np.sort(densities(ensemble, at.x[rows]).T.copy())
             band[rows] = np.stack([curves.mean(axis=2), *curves.T[places].transpose(0, 2, 1)], 1)
         return np.log(band.reshape(len(at), -1) + 1e-300)
 
@@ -55,26 +58,27 @@ def density_band(ensemble: Ensemble, y: Floats, prob: float) -> pd.DataFrame:
         return np.tile(np.log(densities(central, at.x)[0].T + 1e-300), 3)
 
     if (finite := np.isfinite(x)).any():
-        zeros = np.zeros(np.count_nonzero(finite), np.int8)
-        points = Points(x[finite], zeros, zeros, zeros, ensemble.space, None)
+        points = Points.at(x[finite], ensemble.space)
         bands[finite] = np.exp(interpolated(points, summarised, guessed, _KNOTS))
     mean, lower, upper = bands.T.reshape(3, -1)
-    return _positions(ensemble, y, 1).assign(mean=mean, lower=lower, upper=upper)
+    return _with_positions({}, population, y, {"mean": mean, "lower": lower, "upper": upper})
 
 
-def density_curves(ensemble: Ensemble, y: Floats, numbers: Floats) -> pd.DataFrame:
-    """One curve for each member, labelled by `numbers`."""
-    each = len(ensemble.shares) * len(y)
-    arguments.check_cells(4 * len(ensemble) * each, "Those curves", "Pass a smaller `draws`.")
-    table = _positions(ensemble, y, len(ensemble))
-    table.insert(0, "draw", np.repeat(numbers, each))
-    return table.assign(density=densities(ensemble, ensemble.space.to_internal(y)).ravel())
+def density_curves(population: Population, y: Floats, chosen: Ints) -> pd.DataFrame:
+    """One curve for each of the chosen members."""
+    each = max(len(population.groups), 1) * len(y)
+    arguments.check_cells(4 * len(chosen) * each, "Those curves", "Pass a smaller `draws`.")
+    ensemble = population[chosen].ensemble()
+    heights = densities(ensemble, ensemble.space.to_internal(y)).ravel()
+    return _with_positions({"draw": np.repeat(chosen, each)}, population, y, {"density": heights})
 
 
-def _positions(ensemble: Ensemble, y: Floats, copies: int) -> pd.DataFrame:
-    groups = len(ensemble.shares)
-    table = pd.DataFrame({"y": np.tile(y, groups * copies)})
-    if ensemble.groups:
-        codes = np.tile(np.repeat(np.arange(groups), len(y)), copies)
-        table["group"] = label_column(codes, ensemble.groups)
-    return table
+def _with_positions(
+    before: dict[str, Floats], population: Population, y: Floats, after: dict[str, Floats]
+) -> pd.DataFrame:
+    """With y and the columns of `by` between them. y changes fastest, and then the group."""
+    groups = population.cells([]).table.only(population.by).distinct()[0]
+    group, place = np.divmod(np.arange(len(next(iter(after.values())))), max(len(y), 1))
+    table = pd.DataFrame(before | {"y": y[place]} | after)
+    table = with_columns(table, groups[group % len(groups)].for_pandas())
+    return table[[*before, "y", *table.columns[len(before) + 1 + len(after) :], *after]]

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -13,25 +13,28 @@ from stanmix.arrays import Floats, Ints, evenly
 from stanmix.backend.programs import program_text
 from stanmix.backend.sampler import plain
 from stanmix.data.observations import Observations
-from stanmix.data.rows import Rows, read_rows
 from stanmix.inference import convergence
 from stanmix.inference.posterior import Posterior, independent
 from stanmix.inference.stan_data import standalone_data
 from stanmix.model import answers
 from stanmix.model.ensemble import Ensemble
 from stanmix.model.mixture import Mixture
+from stanmix.model.naming import Quantity, columns_of
 from stanmix.model.peaks import peak_table
-from stanmix.model.simulation import sample_table
+from stanmix.model.population import Population
+from stanmix.model.regression import GROUP
 from stanmix.model.spaces import read_positions
 from stanmix.model.specification import Model
 from stanmix.parsing import arguments
-from stanmix.parsing.labels import find_labels, one_or_many
-from stanmix.parsing.overrides import NEW_ROWS
-from stanmix.results import curves, rowwise, storage
+from stanmix.parsing.labels import label_index
+from stanmix.results import asking, curves, new_rows, storage
 from stanmix.results.arviz_data import arviz_tree
+from stanmix.results.asking import Asked
+from stanmix.results.by_row import parameters_by_row
 from stanmix.results.cautions import cautions
 from stanmix.results.diagnostics import Diagnostics
 from stanmix.results.report import report
+from stanmix.results.rowwise import Members
 from stanmix.results.summaries import draw_index, location_table
 
 if TYPE_CHECKING:
@@ -40,25 +43,35 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit:
-    """What `estimate` returns. Values in and out are in the user's units."""
+    """What `estimate` returns. Values in and out are in the user's units.
+
+    Answers are about the fitted rows, or about those given to `at`. Their `by` names a column, or
+    a list of them, and gives the answer for each of its levels.
+    """
 
     model: Model
     observations: Observations
     posterior: Posterior
     is_prior: bool = False
+    asked: Asked = field(default_factory=Asked)
 
     @property
     def chains(self) -> int:
         return len(self.posterior.statistics)
 
     @cached_property
-    def ensemble(self) -> Ensemble:
-        return self.model.ensemble(self.posterior.params, self.observations.shares)
+    def _quantities(self) -> list[Quantity]:
+        return self.model.free_quantities(self.posterior.params)
 
     @cached_property
     def draws(self) -> pd.DataFrame:
         """A column per free parameter, indexed by (chain, draw)."""
-        return self._by_draw(self.model.free_columns(self.posterior.params))
+        return self._by_draw(columns_of(self._quantities))
+
+    @property
+    def positions(self) -> list[str]:
+        """The columns of `draws` that are values of y, or of ln y."""
+        return [one.name for one in self._quantities if one.kind == "position"]
 
     @property
     def problems(self) -> list[str]:
@@ -69,10 +82,10 @@ class Fit:
 
     @cached_property
     def diagnostics(self) -> Diagnostics:
-        posterior = self.posterior
+        posterior, fitted = self.posterior, replace(self, asked=Asked()).population()
         return Diagnostics(
             self.problems,
-            [] if self.is_prior else cautions(self.model, self.ensemble, self.observations),
+            [] if self.is_prior else cautions(fitted, self.observations),
             posterior.divergences,
             posterior.reruns,
             posterior.mode_masses,
@@ -82,117 +95,210 @@ class Fit:
 
     def __repr__(self) -> str:
         chains, draws, _ = self.posterior.statistics.shape
-        parts = self.model, self.observations, self.summary(), self.diagnostics
-        return report(*parts, chains=chains, draws=draws, is_prior=self.is_prior)
+        parts = self.model, self.observations, self.summary(), self._quantities, self.diagnostics
+        text = report(*parts, chains=chains, draws=draws, is_prior=self.is_prior)
+        if self.asked.rows is not None:
+            return (
+                f"{text}\nAnswers are about these rows:\n{self.asked.rows.to_string(max_rows=10)}"
+            )
+        return text + "\nAnswers use the survey weights." * self.asked.is_survey
 
     def summary(self, prob: float = 0.95) -> pd.DataFrame:
         """A row per parameter, with its central `prob` interval and its convergence."""
         return location_table(self.draws, prob).join(self.posterior.convergence)
 
+    def at(self, table: Any = None, weights: Any = None, **values: Any) -> "Fit":
+        """The same posterior, asked about the rows of `table`, or about `values` crossed.
+
+        Covariates that are left out are averaged over the fitted rows. An unseen level of a random
+        factor is a new draw from that factor.
+
+        Args:
+            weights: How many each row of `table` stands for, or that column's name. Without a
+                table, they are survey weights on the fitted rows.
+        """
+        asked = asking.read_at(self.observations, self.asked, table, weights, values)
+        view = replace(self, asked=asked)
+        # Unseen levels and values out of range are refused here, not by the first answer.
+        view.population()[:1].average(lambda _, shares: shares)
+        return view
+
+    @property
+    def rows(self) -> pd.DataFrame | None:
+        """The rows that `at` was given, in the order of `parameters`."""
+        return None if self.asked.rows is None else self.asked.rows.copy()
+
+    def parameters(self) -> pd.DataFrame:
+        """Draws of each parameter in each of the `rows`, with columns (parameter, row).
+
+        A random factor that is left out has no effect. A fixed covariate must be given.
+        """
+        labels = pd.RangeIndex(1) if self.asked.rows is None else self.asked.rows.index
+        given = self.asked.covariates
+        values, columns = parameters_by_row(self.model, self.posterior.params, given, labels)
+        return pd.DataFrame(values, self._index, columns)
+
+    def population(self, by: tuple[str, ...] = ()) -> Population:
+        if by not in self._populations:
+            parts = self.model, self.observations, self.posterior.params, self.asked
+            self._populations[by] = asking.population_of(*parts, by)
+        return self._populations[by]
+
+    @cached_property
+    def _populations(self) -> dict[tuple[str, ...], Population]:
+        return {}
+
+    def default_by(self, by: Any, by_group: bool) -> tuple[str, ...]:
+        """Where `by_group` is on by default, it pools a fit that has no groups."""
+        return asking.read_by(by, arguments.flag(by_group, "by_group") and bool(self.model.groups))
+
     def density(
-        self, y: Any = None, *, draws: int | None = None, prob: float = 0.95, by_group: bool = True
+        self,
+        y: Any = None,
+        *,
+        draws: int | None = None,
+        prob: float = 0.95,
+        by_group: bool = True,
+        by: Any = None,
     ) -> pd.DataFrame:
         """The density per unit of y, by default on a grid over the data.
 
-        Columns are y, group (if there are groups), mean, lower and upper. With `draws`, they are
-        draw, y, group and density, for that many posterior curves.
+        Columns are y, group or those of `by`, mean, lower and upper. With `draws`, they are draw,
+        y, the same groups, and density, for that many posterior curves.
         """
-        ensemble = self.ensemble if by_group else self.ensemble.pooled()
+        population = self.population(self.default_by(by, by_group))
         if y is None:
             values = curves.default_grid(self.observations)
         else:
-            values = read_positions(ensemble.space, y, "y")
+            values = read_positions(self.model.space, y, "y")
         if draws is None:
-            return curves.density_band(ensemble, values, prob)
-        chosen = self._some(draws)
-        return curves.density_curves(ensemble[chosen], values, chosen)
+            return curves.density_band(population, values, prob)
+        return curves.density_curves(population, values, self._some(draws))
 
     def membership(
-        self, y: Any = None, groups: Any = None, *, draws: int | None = None
+        self, y: Any = None, groups: Any = None, *, data: Any = None, draws: int | None = None
     ) -> pd.DataFrame:
         """Each row's probability of each component, for the fitted rows or for new ones.
 
-        New rows without `groups` use the overall weights. With `draws`, the index gains an outer
-        level, draw, and each draw gives its own probabilities.
+        New rows take their covariates from `data`, and any that they lack are averaged over. With
+        `draws`, the index gains an outer level, draw, and each draw gives its own probabilities.
         """
-        ensemble, rows = self.ensemble, self.observations.rows
+        observations, rows = self.observations, self.observations.rows
         if y is not None:
-            rows = self._new_rows(y, groups)
-            ensemble = ensemble if groups is not None else ensemble.pooled()
-        elif groups is not None:
-            raise ValueError("`groups` describes new rows, so it needs their `y` too.")
-        present = ~np.isnan(rows.y)
-        points = self.observations.points(rows, present)
-        size, chosen = self.model.size, None if draws is None else self._some(draws)
+            rows = new_rows.read_new_rows(self.model, observations, y, groups, data)
+        elif groups is not None or data is not None:
+            raise ValueError("`groups` and `data` describe new rows, so they need their `y` too.")
+        present, size = ~np.isnan(rows.y), self.model.size
+        chosen = None if draws is None else self._some(draws)
         copies = 1 if chosen is None else len(chosen)
         arguments.check_cells(copies * len(rows.y) * size, "Those memberships", "Ask for fewer.")
         shares = np.full((copies, len(rows.y), size), np.nan)
-        if present.any() and chosen is None:
-            shares[0, present] = rowwise.mean_membership(ensemble, points)
-        elif present.any() and chosen is not None:
-            shares[:, present] = rowwise.membership_by_draw(ensemble[chosen], points).mT
-        tables = [pd.DataFrame(one, rows.index.labels, ensemble.components) for one in shares]
+        if present.any():
+            population = self.population()
+            population = population if chosen is None else population[chosen]
+            members = Members(self.model, population.params)
+            if y is not None:
+                members, design = new_rows.members_for(rows.cells, population, chosen is None)
+                observations = replace(observations, design=design)
+            points = observations.points(rows, present)
+            shares[:, present] = (
+                members.mean(points) if chosen is None else members.by_draw(points).mT
+            )
+        tables = [pd.DataFrame(one, rows.index.labels, self.model.components) for one in shares]
         return tables[0] if chosen is None else pd.concat(tables, keys=chosen, names=["draw"])
 
-    def mass(self, lower: Any, upper: Any, by_group: bool = False) -> pd.Series | pd.DataFrame:
+    def mass(
+        self, lower: Any, upper: Any, by_group: bool = False, *, by: Any = None
+    ) -> pd.Series | pd.DataFrame:
         """Probability between two values; on a circle, going up from `lower` and round."""
-        masses = answers.mass_by_group(self.ensemble, lower, upper)
-        return self._overall_or_by_group(masses, "mass", by_group, None)
+        ends = answers.read_range(self.model.space, lower, upper)
+        population = self.population(asking.read_by(by, by_group))
+        return self._by_level(population.mass(*ends), "mass", population)
 
-    def prevalence(self, by_group: bool = False, weights: Any = None) -> pd.Series | pd.DataFrame:
+    def prevalence(
+        self, by_group: bool = False, weights: Any = None, *, by: Any = None
+    ) -> pd.Series | pd.DataFrame:
         """The top component's share. Groups count by their rows, or by {group: population}."""
-        shares = answers.prevalence_by_group(self.ensemble)
-        return self._overall_or_by_group(shares, "prevalence", by_group, weights)
+        top, names = (
+            answers.top_component(self.model.size, self.model.k),
+            asking.read_by(by, by_group),
+        )
+        if weights is None:
+            population = self.population(names)
+            return self._by_level(
+                population.component_weights()[..., top], "prevalence", population
+            )
+        if names:
+            raise ValueError(
+                "`weights` combines the groups, so it can't go with `by` or `by_group=True`. "
+                "For a table of the population, use fit.at(table, weights=...)."
+            )
+        population = self.population((GROUP,) * bool(self.model.groups))
+        shares = answers.population_shares(population.groups, weights)
+        return pd.Series(
+            population.component_weights()[..., top] @ shares, self._index, name="prevalence"
+        )
 
-    def cutoff(self, specificity: float | None = None) -> pd.DataFrame:
-        """Per draw: the cutoff, its sensitivity and its specificity.
+    def cutoff(self, specificity: float | None = None, *, by: Any = None) -> pd.DataFrame:
+        """Per draw: the cutoff, its sensitivity and its specificity, and under each any levels.
 
         By default it is the point between the top two means where membership is 0.5 at the
         overall prevalence. A draw that has no such point gives NaN.
         """
-        table = self._by_draw(answers.cutoff(self.ensemble, specificity))
-        if (lacking := table["cutoff"].isna().mean()) > 0:
+        population = self.population(asking.read_by(by, False))
+        found = [answers.cutoff(one, specificity) for one in population.each_group()]
+        columns = {
+            name: self._by_level(np.column_stack([one[name] for one in found]), name, population)
+            for name in found[0]
+        }
+        if (lacking := np.mean([np.isnan(one["cutoff"]) for one in found])) > 0:
             warnings.warn(
                 f"In {lacking:.1%} of draws membership never crosses 0.5 between the means, so "
                 "they have no cut-off. Pass `specificity` to get one for every draw.",
                 stacklevel=2,
             )
-        return table
+        return pd.concat(columns, axis=1)
 
-    def activity_level(self) -> pd.Series:
+    def activity_level(self, *, by: Any = None) -> pd.Series | pd.DataFrame:
         """The mean of a circular density over its maximum."""
-        return self._by_draw({"activity_level": answers.activity_level(self.ensemble)}).iloc[:, 0]
+        population = self.population(asking.read_by(by, False))
+        levels = np.column_stack(list(map(answers.activity_level, population.each_group())))
+        return self._by_level(levels, "activity_level", population)
 
-    def peaks(self, prob: float = 0.95) -> pd.DataFrame:
+    def peaks(self, prob: float = 0.95, *, by: Any = None) -> pd.DataFrame:
         """A row per peak of the density: position, interval and the probability that it exists."""
-        return peak_table(self.ensemble.thinned(2000), arguments.probability(prob, "prob"))
+        prob, population = (
+            arguments.probability(prob, "prob"),
+            self.population(asking.read_by(by, False)),
+        )
+        tables = [peak_table(one, prob) for one in population.thinned(2000).each_group()]
+        if not population.by:
+            return tables[0]
+        table = pd.concat(tables)
+        levels = _levels(population).repeat(list(map(len, tables)))
+        outer = [levels.get_level_values(place) for place in range(levels.nlevels)]
+        return table.set_axis(pd.MultiIndex.from_arrays([*outer, table.index]))
 
     def predict(
         self, n: int | None = None, *, draws: int | None = None, seed: Any = None
     ) -> pd.DataFrame:
         """New rows from the posterior predictive, neither rounded nor censored.
 
-        There are as many as were fitted, or `n`, with the groups in the same proportions. Each
+        There are as many as were fitted, or `n`, with the covariates in the same proportions. Each
         comes from its own posterior draw. With `draws`, there are that many replicate data sets,
         each from one draw.
         """
-        rng, shares = arguments.generator(seed), self.observations.shares
-        n = max(int(self.observations.group_sizes.sum()), 1) if n is None else n
+        rng = arguments.generator(seed)
+        n = max(int(self.observations.cell_sizes.sum()), 1) if n is None else n
         n = arguments.whole_number(n, "n", 1, arguments.MAX_ROWS)
-        group = np.searchsorted(np.cumsum(shares)[:-1], (np.arange(n) + 0.5) / n)
-        if draws is None:
-            member = rng.integers(len(self.ensemble), size=n)
-        else:
-            chosen = self._some(draws)
+        chosen = None if draws is None else self._some(draws)
+        if chosen is not None:
             arguments.check_cells(4 * n * len(chosen), "Those data sets", "Lower `draws` or `n`.")
-            member, group = np.repeat(chosen, n), np.tile(group, len(chosen))
-        table = sample_table(self.ensemble, member, group, rng)
-        table.insert(0, "draw", member)
-        return table
+        return new_rows.predicted(self.population(), n, chosen, rng)
 
     def sample_prior(self, seed: Any = 0) -> "Fit":
         """The same model with the data ignored: as many independent draws from its prior."""
-        params = self.model.sample_prior(len(self.ensemble), arguments.generator(seed))
+        params = self.model.sample_prior(len(self.posterior.params), arguments.generator(seed))
         return replace(self, posterior=independent(self.model, params, self.chains), is_prior=True)
 
     def to_arviz(self, log_likelihood: bool = False) -> "xarray.DataTree":
@@ -213,40 +319,45 @@ class Fit:
         return plain(standalone_data(self.model, table, self.is_prior, tuned))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one netCDF file, which `load` and ArviZ can open. It includes the data."""
+        """Write one netCDF file, which `load` and ArviZ can open. It includes y, the model's
+        covariates and the columns named in `keep`.
+        """
+        if self.asked.rows is not None or self.asked.is_survey:
+            raise ValueError(
+                "A file holds a fit, but not what `at` asked of it. Save the fit itself, and call "
+                "`at` again after `load`."
+            )
         storage.write(path, self.model, self.observations, self.posterior, self.is_prior)
 
+    @cached_property
+    def _index(self) -> pd.MultiIndex:
+        return draw_index(*self.posterior.statistics.shape[:2])
+
     def _by_draw(self, columns: dict[str, Floats]) -> pd.DataFrame:
-        return pd.DataFrame(columns, index=draw_index(*self.posterior.statistics.shape[:2]))
+        return pd.DataFrame(columns, index=self._index)
 
     def _some(self, draws: int) -> Ints:
         wanted = arguments.whole_number(draws, "draws", 1, arguments.MAX_CELLS)
-        return evenly(len(self.ensemble), wanted)
+        return evenly(len(self.posterior.params), wanted)
 
-    def _overall_or_by_group(
-        self, values: Floats, name: str, by_group: bool, weights: Any
+    def _by_level(
+        self, values: Floats, name: str, population: Population
     ) -> pd.Series | pd.DataFrame:
-        if by_group:
-            groups = answers.group_index(self.ensemble, weights)
-            return pd.DataFrame(values, index=self._by_draw({}).index, columns=groups)
-        return self._by_draw({name: values @ answers.population_shares(self.ensemble, weights)})[
-            name
-        ]
+        if population.by:
+            return pd.DataFrame(values, self._index, _levels(population))
+        return pd.Series(values[:, 0], self._index, name=name)
 
-    def _new_rows(self, y: Any, groups: Any) -> Rows:
-        model = self.model
-        rows, *_ = read_rows(
-            y,
-            model.family,
-            units=model.space if model.space.circular else None,
-            limits=self.observations.limits,
-            groups=one_or_many(groups, model.groups),
-            components=self.ensemble.components,
-            accepted=NEW_ROWS,
-        )
-        if not rows.groups:
-            return rows
-        return replace(rows, source=find_labels(rows.groups, model.groups, "groups")[rows.source])
+
+def _levels(population: Population) -> pd.Index:
+    by, groups = population.by, population.groups
+    if len(by) == 1:
+        return label_index(groups, by[0])
+    return pd.MultiIndex.from_arrays(list(map(label_index, zip(*groups, strict=True))), names=by)
+
+
+def ensemble_of(source: Fit | Mixture) -> Ensemble:
+    """Of the whole population."""
+    return source.population().ensemble() if isinstance(source, Fit) else source.ensemble.pooled()
 
 
 def load(path: str | os.PathLike[str]) -> Fit:
@@ -265,7 +376,9 @@ def overlap(a: Fit | Mixture, b: Fit | Mixture) -> pd.Series | float:
             if isinstance(b, Fit)
             else float(answers.overlap(a.ensemble, b.ensemble)[0])
         )
-    count, other = len(a.ensemble), len(b.ensemble)
-    # Fits that share a seed have correlated draws, so pair each with a distant one.
-    partner = (np.arange(count) + (0 if a is b else other // 2 + 1)) % other
-    return a._by_draw({"overlap": answers.overlap(a.ensemble, b.ensemble[partner])})["overlap"]
+    first, second = ensemble_of(a), ensemble_of(b)
+    # Fits that share a seed have correlated draws, so pair each with a distant one. Two views of
+    # one posterior must keep their draws together.
+    same = isinstance(b, Fit) and a.posterior is b.posterior
+    partner = (np.arange(len(first)) + (0 if same else len(second) // 2 + 1)) % len(second)
+    return pd.Series(answers.overlap(first, second[partner]), a._index, name="overlap")

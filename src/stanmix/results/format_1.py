@@ -1,133 +1,50 @@
-"""The reader of format version 1, which docs/saved-fits.md describes.
-
-Every key is spelt out and none is taken from a class's fields, so when a class changes, this is
-the one place that turns old files into it.
-"""
+"""The reader of format version 1, whose only covariate is the group."""
 
 import json
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import replace
 
-import pandas as pd
+import numpy as np
 
 from stanmix.arrays import Floats
-from stanmix.backend.output import STATISTICS
+from stanmix.data.covariates import Data
 from stanmix.data.observations import Observations
-from stanmix.data.rounding import Rounding
 from stanmix.data.rows import Rows
 from stanmix.inference.posterior import Posterior
-from stanmix.model.families import family_named
+from stanmix.model.effect_building import group_effect
 from stanmix.model.parameters import Params
-from stanmix.model.priors import Prior
-from stanmix.model.spaces import Circle, Line, Space
+from stanmix.model.regression import GROUP, Regression
 from stanmix.model.specification import Model
-from stanmix.parsing.alignment import RowIndex
-from stanmix.results import saved_labels
-
-_STATISTICS = ("lp", "acceptance_rate", "step_size", "tree_depth", "n_steps", "diverging", "energy")
-_MEASURES = ["ess_bulk", "ess_tail", "r_hat"]
-
-Header = Mapping[str, Any]
+from stanmix.model.terms import WEIGHTS, Levels
+from stanmix.parsing.tables import Column, Table
+from stanmix.results import saved_labels, saved_parts
 
 
 def read(arrays: Mapping[str, Floats]) -> tuple[Model, Observations, Posterior, bool]:
     """From the variables of the file's `stanmix` group. The last says whether it is a prior."""
     header = json.loads(arrays["header"].tobytes())
-    model = _model(header["model"], header.get("labels"))
-    observations = _observations(header, arrays, model)
-    return model, observations, _posterior(header, arrays), header["is_prior"]
-
-
-def _model(saved: Header, labels: Header | None) -> Model:
-    return Model(
-        family=family_named(saved["family"]),
-        space=_space(saved["space"]),
-        uniform=saved["uniform"],
-        equal_spread=saved["equal_spread"],
-        groups=tuple(map(saved_labels.decode, (labels or saved)["groups"])),
-        means=tuple(map(_prior, saved["means"])),
-        spreads=tuple(map(_prior, saved["spreads"])),
-        lowest=tuple(saved["lowest"]),
-        alpha=tuple(saved["alpha"]),
-        sd_groups=_prior(saved["sd_groups"]),
-        floor=saved["floor"],
-        controlled=tuple(saved["controlled"]),
-        grid=tuple((spread, chance) for spread, chance in saved["grid"]),
-        conditional=saved["conditional"],
-        mastiff_names=saved["mastiff_names"],
-    )
-
-
-def _space(saved: Header) -> Space:
-    if "period" in saved:
-        return Circle(period=saved["period"], name=saved["name"])
-    return Line(log=saved["log"], centre=saved["centre"], scale=saved["scale"])
-
-
-def _prior(saved: Header) -> Prior:
-    return Prior(
-        kind=saved["kind"],
-        lower=saved["lower"],
-        upper=saved["upper"],
-        shapes=tuple(saved["shapes"]),
-        loc=saved["loc"],
-        scale=saved["scale"],
-    )
-
-
-def _observations(header: Header, arrays: Mapping[str, Floats], model: Model) -> Observations:
+    saved, source = header["model"], arrays["source"]
+    params = Params.plain(arrays["mu"], arrays["spread"], arrays["p"])
     rows = Rows(
         y=arrays["y"],
         side=arrays["side"],
-        source=arrays["source"],
+        known=np.maximum(-1 - source, -1).astype(np.int8),
+        cell=np.zeros(len(source), np.int8),
         counts=arrays.get("counts"),
-        index=_index(header["index"], header.get("labels")),
-        groups=model.groups,
+        index=saved_parts.index(header),
         missing=header["missing"],
     )
-    rounding = None
-    if saved := header["rounding"]:
-        rounding = Rounding(
-            step=saved["step"], down=saved["down"], ratio=saved["ratio"], inferred=saved["inferred"]
-        )
-    lower, upper = header["limits"]
-    return Observations(rows=rows, space=model.space, rounding=rounding, limits=(lower, upper))
-
-
-def _index(saved: Header, labels: Header | None) -> RowIndex:
-    names = list(map(saved_labels.decode, labels["index_names"] if labels else saved["names"]))
-    if "range" in saved:
-        index = pd.RangeIndex(*saved["range"], name=names[0])
-    else:
-        typed = labels["index_levels"] if labels else [None] * len(names)
-        levels = [
-            saved_labels.decode_level(exact)
-            if exact
-            else saved_labels.level_from_text(level["dtype"], level["values"])
-            for level, exact in zip(saved["levels"], typed, strict=True)
-        ]
-        index = pd.MultiIndex.from_arrays(levels) if len(levels) > 1 else levels[0]
-        index = index.set_names(names)
-    if labels:
-        return RowIndex(index, labels["index_given"])
-    # A list of values and a Series with the default index were saved alike.
-    return RowIndex(index, None if index.equals(pd.RangeIndex(len(index))) else True)
-
-
-def _posterior(header: Header, arrays: Mapping[str, Floats]) -> Posterior:
-    run = header["run"]
-    return Posterior(
-        params=Params(
-            mu=arrays["mu"],
-            spread=arrays["spread"],
-            p=arrays["p"],
-            weights=arrays["weights"],
-            sd_groups=arrays["sd_groups"],
-        ),
-        statistics=arrays["statistics"][..., [_STATISTICS.index(name) for name in STATISTICS]],
-        convergence=pd.DataFrame(arrays["convergence"], header["diagnosed"], _MEASURES),
-        reruns=run["reruns"],
-        mode_masses=tuple(run["mode_masses"]),
-        nodes=run["nodes"],
-        compression_error=run["compression_error"],
-    )
+    regression = Regression()
+    if groups := tuple(map(saved_labels.decode, (header.get("labels") or saved)["groups"])):
+        effect = group_effect(0, params.mu.shape[1], saved_parts.prior(saved["sd_groups"]))
+        regression = Regression((Levels(WEIGHTS, (GROUP,), groups),), (effect,))
+        table = Table({GROUP: Column(np.maximum(source, -1), groups)}, len(source))
+        cells, cell = table.distinct()
+        rows = replace(rows, cell=cell, cells=cells)
+        weights, p = (np.log(np.maximum(x, 1e-300)) for x in (arrays["weights"].mT, params.p))
+        logits = weights - p[..., None]
+        sds = np.repeat(arrays["sd_groups"][:, None, None], len(p.T), axis=1)
+        params = replace(params, coefficients=logits - logits.mean(1, keepdims=True), sds=sds)
+    model = saved_parts.model(saved, regression)
+    observations = saved_parts.observations(header, rows, model, Data())
+    return model, observations, saved_parts.posterior(header, arrays, params), header["is_prior"]

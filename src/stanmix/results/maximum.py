@@ -9,8 +9,10 @@ from stanmix.data.compression import reduced
 from stanmix.inference import likelihood, relabelling
 from stanmix.inference.modes import find_modes
 from stanmix.inference.problem import Problem
-from stanmix.model.mixture import Mixture
+from stanmix.model.mixture import Mixture, first_values
+from stanmix.model.regression import GROUP
 from stanmix.model.spaces import wrap
+from stanmix.results.asking import Asked, population_of
 from stanmix.results.cautions import beyond_limits, no_direction
 
 
@@ -31,10 +33,16 @@ class MaximumLikelihood:
 
 def maximise(problem: Problem) -> MaximumLikelihood:
     model, table = problem.model, problem.observations.table
-    if model.groups and not (model.weights_free and model.sd_groups.free):
+    regression = model.regression
+    if model.groups and not (model.weights_free and all(p.free for p in regression.sd_priors)):
         raise ValueError(
             "Maximum likelihood gives each group a free weight, so `p` and `sd_groups` can't be "
             "fixed. Leave out `groups`, or use `estimate`."
+        )
+    if len(regression.random) > bool(model.groups):
+        raise ValueError(
+            "Maximum likelihood takes no splines or random terms, whose sds it can't estimate. "
+            "Write a random factor as C(g), or use `estimate`."
         )
     modes = find_modes(model, table, reduced(table), with_priors=False)
     proper = [mode for mode in modes if not model.collapsed(mode.params)[0]]
@@ -49,13 +57,20 @@ def maximise(problem: Problem) -> MaximumLikelihood:
         # Within the optimiser's accuracy of midnight is 0, not 23.99999999.
         params = replace(params, mu=np.where(np.abs(wrap(params.mu)) < 1e-7, 0, params.mu))
     params = relabelling.numbered(model, params)
-    ensemble = model.ensemble(params, problem.observations.shares)
-    overall = replace(params, p=ensemble.overall_weights, sd_groups=np.full(1, np.nan))
-    ensemble = replace(ensemble, params=overall)
-    columns = ensemble.columns(model.equal_spread)
+    ensemble = population_of(model, problem.observations, params, Asked(), ()).ensemble()
+    # A Mixture names each component's spread, even if they are equal.
+    named, each = (
+        first_values([one for one in own.quantities(params) if one.name != "sd_groups"])
+        for own in (model, replace(model, equal_spread=False))
+    )
+    if model.groups:
+        overall = ensemble.component_weights[0, 0]
+        names = [f"p_{label}" for label in model.components]
+        named[names] = each[names] = overall
+        ensemble = population_of(model, problem.observations, params, Asked(), (GROUP,)).ensemble()
     return MaximumLikelihood(
-        pd.Series({name: values[0] for name, values in columns.items()}, dtype=float).dropna(),
+        named,
         float(likelihood.total(model.family, params, table)[0] + table.log_units() @ table.count),
-        Mixture.of(ensemble),
+        Mixture.of(ensemble, each, ranked=True),
         list(filter(None, [no_direction(model, table), *beyond_limits(model, ensemble, table)])),
     )

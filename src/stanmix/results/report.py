@@ -6,10 +6,13 @@ import numpy as np
 import pandas as pd
 
 from stanmix.data.observations import Observations
+from stanmix.model.naming import Quantity
 from stanmix.model.parameters import component_names
 from stanmix.model.priors import Prior
 from stanmix.model.spaces import TURN, Circle, Line, clock_text
 from stanmix.model.specification import Model
+from stanmix.model.terms import MEAN
+from stanmix.parsing.labels import listed
 from stanmix.results.diagnostics import Diagnostics
 
 _MOST_ROWS = 60
@@ -19,6 +22,7 @@ def report(
     model: Model,
     observations: Observations,
     summary: pd.DataFrame,
+    quantities: list[Quantity],
     diagnostics: Diagnostics,
     *,
     chains: int,
@@ -26,14 +30,18 @@ def report(
     is_prior: bool,
 ) -> str:
     lines = [_headline(model, observations, is_prior), *_data_notes(observations)]
+    if model.regression.formulas:
+        lines += ["Formulas", *(f"  {text}" for text in model.regression.formulas)]
+        lines.append("Parameters without brackets are the typical row's; at() asks about others.")
     if model.groups:
+        only = "" if model.regression.moves_components else " only"
         lines.append(
-            f"{len(model.groups)} groups, which change the weights only. "
+            f"{len(model.groups)} groups, which change the weights{only}. "
             "A plain weight is the median group's;"
         )
         lines.append("prevalence() gives the overall share.")
     lines += ["", "Priors", *(f"  {line}" for line in _priors(model)), ""]
-    lines += [_table(summary, model), ""] if len(summary) else []
+    lines += [_table(summary, quantities, model), ""] if len(summary) else []
     sampling = f"{chains} chains of {draws:,} draws"
     if diagnostics.nodes:
         sampling += (
@@ -67,8 +75,9 @@ def _data_notes(observations: Observations) -> list[str]:
     counts = {
         "censored below a limit": table.count[table.side < 0].sum(),
         "censored above a limit": table.count[table.side > 0].sum(),
-        "controls": table.count[table.source < 0].sum(),
+        "controls": table.count[table.known >= 0].sum(),
         "left out as missing": observations.rows.missing,
+        "left out for a missing covariate": observations.rows.incomplete,
     }
     notes = ", ".join(f"{count:,.0f} {what}" for what, count in counts.items() if count)
     lines = [f"Rows: {notes}."] if notes else []
@@ -90,12 +99,15 @@ def _priors(model: Model) -> list[str]:
     if model.size > 1:
         name, text = _weight_prior(model)
         described[name] = text
+    described |= {name: str(prior) for name, prior in model.coefficient_priors().items()}
     by_text: dict[str, list[str]] = {}
     for name, text in described.items():
         by_text.setdefault(text, []).append(name)
-    lines = [f"{', '.join(names)}: {text}" for text, names in by_text.items()]
+    lines = [f"{listed(names)}: {text}" for text, names in by_text.items()]
+    lines = lines if len(lines) <= _MOST_ROWS else [*lines[:_MOST_ROWS], "..."]
     if isinstance(model.space, Line) and model.k > 1:
-        lines.append("The means are kept in increasing order.")
+        where = " in the typical row" * model.regression.moves(MEAN)
+        lines.append(f"The means are kept in increasing order{where}.")
     if model.size > 1 and any(prior.free for prior in model.spreads):
         unit = model.space.name if isinstance(model.space, Circle) else "custom"
         floor = f"{model.floor * model.space.scale:.3g}" + f" {unit}" * (unit != "custom")
@@ -113,26 +125,23 @@ def _weight_prior(model: Model) -> tuple[str, str]:
     return "p" if model.mastiff_names else names[model.k - 1], str(model.top_weight_prior)
 
 
-def _table(summary: pd.DataFrame, model: Model) -> str:
+def _table(summary: pd.DataFrame, quantities: list[Quantity], model: Model) -> str:
     clock = isinstance(model.space, Circle) and model.space.name == "hours"
     rows = {}
-    # Of two weights in a group, the first is only what the second leaves.
-    shown = (
-        summary[~summary.index.str.startswith("p_0_for_")]
-        if model.k == model.size == 2
-        else summary
-    )
+    shown = summary.loc[[name for q in quantities if q.kind != "detail" for name in q.names]]
+    positions = [one.name for one in quantities if one.kind == "position"]
     for name, row in shown.head(_MOST_ROWS).iterrows():
         # Two digits of the sd, and the same decimal places across the row.
         places = 1 - int(np.floor(np.log10(row["sd"]))) if row["sd"] > 0 else 3
         values = row[["mean", "sd", "median", "lower", "upper"]]
         cells = [f"{x:.{max(places, 0)}f}" if places < 7 else _small(x, places) for x in values]
-        if clock and name.split("_")[0] == "mu":
+        if clock and name in positions:
             cells = [clock_text(hours) for hours in values]
             cells[1] = f"{60 * row['sd']:.2g} min" if row["sd"] < 1.5 else f"{row['sd']:.2g} h"
         rows[name] = [*cells, f"{row.ess_bulk:.0f}", f"{row.ess_tail:.0f}", f"{row.r_hat:.3f}"]
     text: str = pd.DataFrame.from_dict(rows, orient="index", columns=summary.columns).to_string()
-    hidden = len(shown) - len(rows)
+    levels = sum(len(q.labels) for q in quantities if q.kind == "detail" and "[" in q.name)
+    hidden = len(shown) - len(rows) + levels
     return text + (f"\n... and {hidden:,} more rows in summary()." if hidden else "")
 
 

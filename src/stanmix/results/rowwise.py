@@ -1,19 +1,24 @@
 """Posterior averages for every row, without a rows-by-draws array."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from stanmix.arrays import Floats, chunks, evenly, softmax
+from stanmix.arrays import Floats, Ints, chunks, evenly, softmax
 from stanmix.data.points import Points
 from stanmix.inference import likelihood
 from stanmix.model.ensemble import Ensemble
+from stanmix.model.parameters import Params
+from stanmix.model.specification import Model
 
 # Points of any strata to (N, C) values.
 RowFunction = Callable[[Points], Floats]
 
 _AVERAGING_CELLS = 40_000_000
 _FEWEST_DRAWS = 250
+# Interpolating in a stratum this small would take longer than it saves.
+_SMALL_STRATUM = 8
 
 
 def interpolated(points: Points, costly: RowFunction, cheap: RowFunction, knots: int) -> Floats:
@@ -22,48 +27,89 @@ def interpolated(points: Points, costly: RowFunction, cheap: RowFunction, knots:
     `cheap` is a close guess, such as the same answer from a single draw. Only the gap between
     the two is interpolated, and that gap shrinks as the rows grow many.
     """
-    strata = points.by_stratum()
-    chosen = []
-    for members in strata:
-        members = members[np.argsort(points.x[members])]
-        x = points.x[members]
-        picks = np.flatnonzero(np.diff(x, prepend=-np.inf))
-        if len(picks) > knots:
-            by_width = np.searchsorted(x, np.linspace(x[0], x[-1], knots // 2, endpoint=False))
-            picks = picks[evenly(len(picks), knots // 2)]
-            picks = np.union1d(picks, np.searchsorted(x, x[by_width]))
-        chosen.append(members[picks])
-    at_knots = points[np.concatenate(chosen)]
-    gaps = costly(at_knots) - cheap(at_knots)
-    result = np.empty((len(points), gaps.shape[1]))
-    for rows in chunks(len(points), 4):
-        result[rows] = cheap(points[rows])
-    pieces = np.split(gaps, np.cumsum([len(own) for own in chosen])[:-1])
+    order, starts = points.by_stratum()
+    sizes = np.diff(starts, append=len(order))
+    large = sizes > _SMALL_STRATUM
+    direct = order[~np.repeat(large, sizes)]
+    strata = [order[a : a + size] for a, size in zip(starts[large], sizes[large], strict=True)]
+    chosen = [_knots(points.x, members, knots) for members in strata]
+    at_knots = points[np.concatenate([direct, *chosen])]
+    gaps = costly(at_knots) - _in_chunks(cheap, at_knots)
+    result = _in_chunks(cheap, points)
+    own_gaps, *pieces = np.split(gaps, np.cumsum([len(direct), *map(len, chosen)])[:-1])
+    result[direct] += own_gaps
     for members, own, gap in zip(strata, chosen, pieces, strict=True):
         for column, values in enumerate(gap.T):
             result[members, column] += np.interp(points.x[members], points.x[own], values)
     return result
 
 
-def membership_by_draw(ensemble: Ensemble, points: Points) -> Floats:
-    """(B, K, N)"""
-    return softmax(likelihood.log_joint(ensemble.family, ensemble.params, points), axis=1)
+def _in_chunks(function: RowFunction, points: Points) -> Floats:
+    return np.concatenate([function(points[rows]) for rows in chunks(len(points), 4)])
 
 
-def mean_membership(ensemble: Ensemble, points: Points) -> Floats:
-    """(N, K) posterior probabilities of each component."""
-    size, central = len(ensemble.components), ensemble.central()
+def _knots(all_x: Floats, members: Ints, count: int) -> Ints:
+    members = members[np.argsort(all_x[members])]
+    x = all_x[members]
+    picks = np.flatnonzero(np.diff(x, prepend=-np.inf))
+    if len(picks) > count:
+        by_width = np.searchsorted(x, np.linspace(x[0], x[-1], count // 2, endpoint=False))
+        picks = np.union1d(picks[evenly(len(picks), count // 2)], np.searchsorted(x, x[by_width]))
+    return members[picks]
 
-    def averaged(at: Points) -> Floats:
-        cells = len(at) * size * (8 if at.rounding else 1)
-        some = ensemble.thinned(max(_FEWEST_DRAWS, _AVERAGING_CELLS // cells))
-        total = np.zeros((size, len(at)))
-        for rows in chunks(len(some), len(at) * size):
-            total += membership_by_draw(some[rows], at).sum(axis=0)
-        return total.T / len(some)
 
-    knots = max(128, 2048 // len(ensemble.shares))
-    shares = interpolated(points, averaged, lambda at: membership_by_draw(central, at)[0].T, knots)
-    np.clip(shares, 0, 1, out=shares)
-    shares /= shares.sum(axis=1, keepdims=True)
-    return shares
+def ensemble_membership(ensemble: Ensemble, points: Points) -> Floats:
+    """(B, K, N), where a point's cell is its group."""
+    shares = softmax(likelihood.joint_of(ensemble.family, ensemble.values(points.cell), points), 1)
+    summed: Floats = shares.reshape(len(shares), len(ensemble.components), -1, len(points)).sum(2)
+    return summed
+
+
+@dataclass(frozen=True)
+class Members:
+    """Draws that give memberships: parameters for the points' design, or an ensemble."""
+
+    model: Model
+    draws: Params | Ensemble
+
+    def __len__(self) -> int:
+        return len(self.draws)
+
+    def __getitem__(self, rows: slice | Ints) -> "Members":
+        return replace(self, draws=self.draws[rows])
+
+    @property
+    def pieces(self) -> int:
+        """How many densities a point needs in each draw."""
+        draws = self.draws
+        return self.model.size * (draws.weights.shape[3] if isinstance(draws, Ensemble) else 1)
+
+    def by_draw(self, points: Points) -> Floats:
+        """(B, K, N)"""
+        if isinstance(self.draws, Ensemble):
+            return ensemble_membership(self.draws, points)
+        return softmax(likelihood.log_joint(self.model.family, self.draws, points), axis=1)
+
+    def mean(self, points: Points) -> Floats:
+        """(N, K) posterior probabilities of each component."""
+        draws = self.draws
+        circular = self.model.space.circular
+        central = draws.central() if isinstance(draws, Ensemble) else draws.central(circular)
+
+        def averaged(at: Points) -> Floats:
+            cells = len(at) * self.pieces * (8 if at.rounding else 1)
+            some = self[evenly(len(self), max(_FEWEST_DRAWS, _AVERAGING_CELLS // cells))]
+            total = np.zeros((self.model.size, len(at)))
+            for rows in chunks(len(some), len(at) * self.pieces):
+                total += some[rows].by_draw(at).sum(axis=0)
+            return total.T / len(some)
+
+        def guessed(at: Points) -> Floats:
+            return replace(self, draws=central).by_draw(at)[0].T
+
+        shares: Floats = interpolated(
+            points, averaged, guessed, max(128, 2048 // (int(points.cell.max()) + 1))
+        )
+        np.clip(shares, 0, 1, out=shares)
+        shares /= shares.sum(axis=1, keepdims=True)
+        return shares

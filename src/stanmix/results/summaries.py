@@ -139,7 +139,7 @@ def posterior_mass_in_range(fit: Any, param: str, range: Any) -> float:
         raise ValueError(f"There is no parameter {param!r}. Choose from: {known}.")
     lower, upper = arguments.pair(range, "range")
     space = getattr(getattr(fit, "model", None), "space", None)
-    if isinstance(space, Circle) and param.split("_")[0] == "mu":
+    if isinstance(space, Circle) and param in fit.positions:
         start, length = space.arc(lower, upper)
         return float(((draws[param] - start) % space.period <= length).mean())
     if not all(isinstance(end, Real) for end in (lower, upper)) or not lower <= upper:

@@ -2,21 +2,22 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from stanmix.arrays import Floats, Ints, Mask
+from stanmix.model.links import IDENTITY, LOG, Link
 from stanmix.model.priors import Prior
 
 
 @dataclass(frozen=True)
 class StanRows:
-    """N weighted rows, with their sources as the Stan programs number them."""
+    """N weighted rows."""
 
     y: Floats
     count: Floats
-    source: Ints
+    places: dict[str, Ints]  # by Stan's name, each row's distinct row of each parameter
     inexact: Mask  # whether each is known only to lie in an interval
     low: Floats  # of the inexact ones
     high: Floats
@@ -26,20 +27,40 @@ class StanRows:
         """Of rows that are all rounded alike, or all exact."""
         return float(np.max(self.high - self.low, initial=0))
 
-    def columns(self, chosen: Mask | slice = slice(None)) -> dict[str, Any]:
-        y, count, source = self.y[chosen], self.count[chosen], self.source[chosen]
-        return {"N": len(y), "y": y, "count": count, "source": source}
+    def columns(self, chosen: Mask | slice = slice(None), prefix: str = "") -> dict[str, Any]:
+        """The counts and places of some rows."""
+        columns = {"count": self.count} | self.places
+        return {prefix + name: values[chosen] for name, values in columns.items()}
+
+
+class Shape(NamedTuple):
+    """A positive parameter beyond the mean and the spread, which has no units."""
+
+    name: str
+    link: Link
+    prior: Prior  # the default, whose bounds are those of any other
+    start: float  # for the search for modes
+
+    def check(self, value: float, name: str) -> None:
+        low, high = self.prior.lower, self.prior.upper
+        if not low <= value <= high:
+            raise ValueError(f"`{name}` must lie from {low:g} to {high:g}; got {value:g}.")
 
 
 @dataclass(frozen=True)
 class Family(ABC):
-    """A distribution with a mean `mu` and one spread parameter."""
+    """A distribution with a mean `mu`, a spread, and any number of `shapes`.
+
+    `arguments` are the values of these, in that order.
+    """
 
     name: str
     log: bool = False  # whether it describes ln y
     program: ClassVar[str]
     spread_name: ClassVar[str]
     stan_spread_name: ClassVar[str]
+    spread_link: ClassVar[Link] = LOG
+    shapes: ClassVar[tuple[Shape, ...]] = ()
     circular: ClassVar[bool]
     spread_range: ClassVar[tuple[float, float]]
     # The narrowest width, and the widest, at which the arithmetic stays accurate.
@@ -49,6 +70,18 @@ class Family(ABC):
     heavy_tailed: ClassVar[bool] = False  # whether a far row leaves its estimates alone
     sums_grid: ClassVar[bool] = False  # whether its program can sum over a grid of spreads
 
+    @property
+    def names(self) -> list[str]:
+        return ["mu", self.spread_name, *(shape.name for shape in self.shapes)]
+
+    @property
+    def stan_names(self) -> list[str]:
+        return ["mu", self.stan_spread_name, *self.names[2:]]
+
+    @property
+    def links(self) -> list[Link]:
+        return [IDENTITY, self.spread_link, *(shape.link for shape in self.shapes)]
+
     def check_spread(self, spread: float, name: str) -> None:
         lowest, highest = self.spread_range
         if not lowest <= spread <= highest:
@@ -56,14 +89,14 @@ class Family(ABC):
             raise ValueError(f"`{name}` must {rule}; got {spread:g}.")
 
     @abstractmethod
-    def logpdf(self, x: Floats, mu: Floats, spread: Floats) -> Floats: ...
+    def logpdf(self, x: Floats, *arguments: Floats) -> Floats: ...
 
     @abstractmethod
-    def log_mass(self, low: Floats, high: Floats, mu: Floats, spread: Floats) -> Floats:
+    def log_mass(self, low: Floats, high: Floats, *arguments: Floats) -> Floats:
         """Log probability of (low, high), which on a circle spans at most one turn."""
 
     @abstractmethod
-    def sample(self, mu: Floats, spread: Floats, rng: np.random.Generator) -> Floats: ...
+    def sample(self, rng: np.random.Generator, *arguments: Floats) -> Floats: ...
 
     @abstractmethod
     def width(self, spread: Floats) -> Floats:

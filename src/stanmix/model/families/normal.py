@@ -17,21 +17,24 @@ class Normal(Family):
     spread_range = (1e-300, np.inf)
     width_range = (1e-10, 1e4)
 
-    def logpdf(self, x: Floats, mu: Floats, spread: Floats) -> Floats:
+    def logpdf(self, x: Floats, *arguments: Floats) -> Floats:
+        mu, spread = arguments
         z = (x - mu) * (np.sqrt(0.5) / spread)
         density: Floats = -np.log(spread * np.sqrt(2 * np.pi)) - z * z
         return density
 
-    def log_mass(self, low: Floats, high: Floats, mu: Floats, spread: Floats) -> Floats:
+    def log_mass(self, low: Floats, high: Floats, *arguments: Floats) -> Floats:
         from scipy.special import log_ndtr
 
+        mu, spread = arguments
         a, b = (np.clip((end - mu) / spread, -1e100, 1e100) for end in (low, high))
         # Reflect into the lower tail, where the cdf keeps its precision.
         near, far = log_ndtr(np.minimum(b, -a)), log_ndtr(np.minimum(a, -b))
         mass: Floats = near + safe_log(-np.expm1(far - near))
         return mass
 
-    def sample(self, mu: Floats, spread: Floats, rng: np.random.Generator) -> Floats:
+    def sample(self, rng: np.random.Generator, *arguments: Floats) -> Floats:
+        mu, spread = arguments
         return rng.normal(mu, spread)
 
     def width(self, spread: Floats) -> Floats:
@@ -50,10 +53,9 @@ class Normal(Family):
         return Prior("lognorm", 0, np.inf, (1.5,), scale=1 / k)
 
     def stan_data(self, rows: StanRows, spreads: tuple[Prior, ...]) -> dict[str, Any]:
-        return rows.columns(~rows.inexact) | {
-            "M": len(rows.low),
-            "low": rows.low,
-            "high": rows.high,
-            "interval_count": rows.count[rows.inexact],
-            "interval_source": rows.source[rows.inexact],
+        exact = rows.y[~rows.inexact]
+        return {
+            **{"N": len(exact), "y": exact, **rows.columns(~rows.inexact)},
+            **{"M": len(rows.low), "low": rows.low, "high": rows.high},
+            **rows.columns(rows.inexact, "interval_"),
         }

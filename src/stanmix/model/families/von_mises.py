@@ -54,11 +54,13 @@ class VonMises(Family):
     width_range = (1e9**-0.5, np.inf)
     sums_grid = True
 
-    def logpdf(self, x: Floats, mu: Floats, spread: Floats) -> Floats:
+    def logpdf(self, x: Floats, *arguments: Floats) -> Floats:
+        mu, spread = arguments
         density: Floats = _log_peak(spread) - 2 * spread * np.square(half_angle_sine(x, mu))
         return density
 
-    def log_mass(self, low: Floats, high: Floats, mu: Floats, spread: Floats) -> Floats:
+    def log_mass(self, low: Floats, high: Floats, *arguments: Floats) -> Floats:
+        mu, spread = arguments
         middle, half, kappa = np.broadcast_arrays(
             np.abs(wrap((low + high) / 2 - mu)), (high - low) / 2, spread
         )
@@ -73,7 +75,8 @@ class VonMises(Family):
             mass[folded] = np.logaddexp(mass[folded], extra)
         return mass + _log_peak(spread)
 
-    def sample(self, mu: Floats, spread: Floats, rng: np.random.Generator) -> Floats:
+    def sample(self, rng: np.random.Generator, *arguments: Floats) -> Floats:
+        mu, spread = arguments
         return rng.vonmises(mu, spread)
 
     def width(self, spread: Floats) -> Floats:
@@ -98,10 +101,8 @@ class VonMises(Family):
         return Prior("lognorm", 0, np.inf, (3.0 if k == 1 else 2.0,), scale=4.0)
 
     def stan_data(self, rows: StanRows, spreads: tuple[Prior, ...]) -> dict[str, Any]:
-        if not rows.step:
-            return rows.columns() | {"Q": 0}
         # Points closer than the narrowest sd that the priors allow.
         widths = rows.step * np.sqrt(max(prior.upper for prior in spreads))
-        offsets, weights = _gauss_legendre(int(min(4 + 1.4 * widths, 400)))
+        offsets, weights = _gauss_legendre(int(min(4 + 1.4 * widths, 400)) if rows.step else 1)
         rule = {"rule_offset": (offsets - 0.5) * rows.step, "rule_weight": weights}
-        return rows.columns() | {"Q": len(weights)} | rule
+        return {"N": len(rows.y), "y": rows.y, **rows.columns(), "Q": len(weights), **rule}

@@ -6,6 +6,7 @@ import numpy as np
 
 from stanmix.arrays import Floats, safe_log
 from stanmix.model.families.base import Family, StanRows
+from stanmix.model.links import LOGIT
 from stanmix.model.priors import Prior
 from stanmix.model.spaces import TURN, half_angle_sine, wrap
 
@@ -13,25 +14,29 @@ from stanmix.model.spaces import TURN, half_angle_sine, wrap
 class WrappedCauchy(Family):
     program = "wrapped_cauchy"
     spread_name = stan_spread_name = "rho"
+    spread_link = LOGIT
     circular = True
     spread_range = (0, 1 - 1e-9)
     width_range = (1e-8, np.inf)
     finest_share = 1e-4  # its tails reveal its width, however narrow
     heavy_tailed = True
 
-    def logpdf(self, x: Floats, mu: Floats, spread: Floats) -> Floats:
+    def logpdf(self, x: Floats, *arguments: Floats) -> Floats:
+        mu, spread = arguments
         # 1 + rho^2 - 2 rho cos(x - mu), in a form that stays accurate as rho nears 1.
         denominator = (1 - spread) ** 2 + 4 * spread * np.square(half_angle_sine(x, mu))
         density: Floats = np.log((1 - spread**2) / TURN / denominator)
         return density
 
-    def log_mass(self, low: Floats, high: Floats, mu: Floats, spread: Floats) -> Floats:
+    def log_mass(self, low: Floats, high: Floats, *arguments: Floats) -> Floats:
+        mu, spread = arguments
         half = (high - low) / 2
         beyond = np.square(half_angle_sine(low + half, mu)) - np.square(np.sin(half / 2))
         across = (1 - spread) ** 2 * np.cos(half) + 4 * spread * beyond
         return safe_log(np.arctan2((1 - spread**2) * np.abs(np.sin(half)), across) / np.pi)
 
-    def sample(self, mu: Floats, spread: Floats, rng: np.random.Generator) -> Floats:
+    def sample(self, rng: np.random.Generator, *arguments: Floats) -> Floats:
+        mu, spread = arguments
         uniform = rng.uniform(-np.pi / 2, np.pi / 2, np.broadcast(mu, spread).shape)
         return wrap(mu + 2 * np.arctan((1 - spread) / (1 + spread) * np.tan(uniform)))
 
@@ -61,4 +66,4 @@ class WrappedCauchy(Family):
         return Prior("uniform", 0, 1) if k == 1 else Prior("beta", 0, 1, (2.0, 2.0))
 
     def stan_data(self, rows: StanRows, spreads: tuple[Prior, ...]) -> dict[str, Any]:
-        return rows.columns() | {"step": rows.step}
+        return {"N": len(rows.y), "y": rows.y, **rows.columns(), "step": rows.step}

@@ -1,0 +1,229 @@
+"""`Population`: a posterior, and the rows of covariates that it is asked about.
+
+Its answers average densities over those rows, and never their parameters.
+"""
+
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from stanmix.arrays import Floats, Ints, chunks, evenly, run_starts, systematic
+from stanmix.model.design import Values
+from stanmix.model.ensemble import Ensemble
+from stanmix.model.parameters import Params
+from stanmix.model.pieces import as_pieces, joined
+from stanmix.model.specification import Model
+from stanmix.model.terms import WEIGHTS
+from stanmix.parsing import arguments
+from stanmix.parsing.labels import Label
+from stanmix.parsing.tables import Table
+
+_MOST_CELLS = 5_000_000
+
+
+class Weighted(NamedTuple):
+    table: Table
+    weights: Floats
+
+    def merged(self, names: list[str]) -> "Weighted":
+        """The distinct rows of those of these columns that it has, where they have any weight."""
+        distinct, which = self.table.only(names).distinct()
+        totals = np.bincount(which, self.weights)
+        kept = np.flatnonzero(totals)
+        return Weighted(distinct[kept], totals[kept] / totals.sum())
+
+    def thinned(self, count: int) -> "Weighted":
+        """At most that many rows, which stand for them all."""
+        if len(self.table) <= count:
+            return self
+        chosen, weights = systematic(self.weights, count)
+        return Weighted(self.table[chosen], weights)
+
+
+ONE_ROW = Weighted(Table(), np.ones(1))
+
+
+class Cells(NamedTuple):
+    """Sorted by group, and within it by the covariates of the components."""
+
+    table: Table
+    group: Ints
+    shares: Floats  # of their groups
+    group_shares: Floats
+    labels: tuple[Label, ...]
+
+
+@dataclass(frozen=True)
+class Population:
+    """Each `given` row, crossed with the `fitted` rows of the covariates that it leaves out."""
+
+    model: Model
+    params: Params
+    fitted: Weighted
+    given: Weighted = ONE_ROW
+    by: tuple[str, ...] = ()  # the columns whose levels are its groups
+
+    def __len__(self) -> int:
+        return len(self.params)
+
+    def __getitem__(self, rows: slice | Ints) -> Self:
+        some = replace(self, params=self.params[rows])
+        some.__dict__["_cells"] = self._cells
+        return some
+
+    def thinned(self, count: int) -> Self:
+        return self if count >= len(self) else self[evenly(len(self), count)]
+
+    def split_by(self, names: tuple[str, ...]) -> Self:
+        return replace(self, by=names)
+
+    @cached_property
+    def groups(self) -> tuple[Label, ...]:
+        return self.cells([]).labels
+
+    @property
+    def _component_places(self) -> range:
+        return range(len(self.model.family.names))
+
+    def _names(self, places: Collection[int] | None) -> list[str]:
+        regression = self.model.regression
+        own = [place for place in self._component_places if places is None or place in places]
+        return [*self.by, *regression.covariates(own), *regression.covariates(places)]
+
+    def cells(self, places: Collection[int] | None = None) -> Cells:
+        """The distinct rows of what the parameters in some places, or all, depend on."""
+        names = tuple(dict.fromkeys(self._names(places)))
+        if names not in self._cells:
+            self._cells[names] = self._distinct_rows(list(names))
+        return self._cells[names]
+
+    @cached_property
+    def _cells(self) -> dict[tuple[str, ...], Cells]:
+        return {}
+
+    def _distinct_rows(self, names: list[str]) -> Cells:
+        given = self.given.merged(names)
+        fitted = self.fitted.merged([name for name in names if name not in given.table])
+        if (count := len(given.table) * len(fitted.table)) > _MOST_CELLS:
+            raise ValueError(
+                f"That is {count:,} combinations of covariates, over the limit of "
+                f"{_MOST_CELLS:,}. Give `at` fewer rows, or values for more of the covariates."
+            )
+        weights = np.outer(given.weights, fitted.weights).ravel()
+        table = given.table.crossed(fitted.table)
+        for name in self.by:
+            if not (weights := weights * ~table.columns[name].missing).any():
+                raise ValueError(f"`by` names {name!r}, which no row has a value of. Fill it in.")
+        table, weights = Weighted(table, weights).merged(names)
+        groups, group = table.only(self.by).distinct()
+        totals = np.bincount(group, weights)
+        return Cells(table, group, weights / totals[group], totals, tuple(groups.row_labels()))
+
+    def weighted(
+        self, cells: Cells, places: Collection[int] | None
+    ) -> Iterator[tuple[Values, Floats]]:
+        """For a few members at a time: the cells' parameters, and the (B, K, C) shares of their
+        groups that each of their components has.
+        """
+        model = self.model
+        design = model.regression.design(cells.table, places)
+        for rows in chunks(len(self), len(cells.table) * model.size):
+            values = design.at(model.family, self.params[rows])
+            yield values, np.exp(values.log_weights) * cells.shares
+
+    def component_weights(self) -> Floats:
+        """(B, G, K)"""
+        return self.average(lambda values, weights: weights, [WEIGHTS])
+
+    def mass(self, low: Floats, high: Floats) -> Floats:
+        """(B, G) probabilities of one range."""
+
+        def in_range(values: Values, shares: Floats) -> Floats:
+            log_mass = self.model.family.log_mass(low, high, *values.arguments)
+            each: Floats = (shares * np.exp(log_mass)).sum(axis=1)
+            return each
+
+        return np.minimum(self.average(in_range), 1)
+
+    def average(
+        self, function: Callable[[Values, Floats], Floats], places: Collection[int] | None = None
+    ) -> Floats:
+        """(B, G, ...) sums over each group's cells of a (B, ..., C) function of `weighted`."""
+        cells = self.cells(places)
+        arguments.check_cells(len(self) * len(cells.labels), "That answer", "Use fewer levels.")
+        starts = run_starts(cells.group)
+        sums = [
+            np.add.reduceat(function(*x), starts, axis=-1) for x in self.weighted(cells, places)
+        ]
+        return np.moveaxis(np.concatenate(sums), -1, 1)
+
+    def ensemble(self, chosen: Ints | None = None) -> Ensemble:
+        """Of all its groups, or of the chosen ones in that order."""
+        model, cells = self.model, self.cells()
+        places = np.arange(len(cells.group_shares)) if chosen is None else np.sort(chosen)
+        if len(places) < len(cells.group_shares):
+            kept = np.flatnonzero(np.isin(cells.group, places))
+            cells = cells._replace(
+                table=cells.table[kept],
+                group=np.searchsorted(places, cells.group[kept]),
+                shares=cells.shares[kept],
+            )
+        own = model.regression.covariates(self._component_places)
+        starts = run_starts(cells.table.only([*self.by, *own]).distinct()[1])
+        parts, size = [], 0
+        for values, weights in self.weighted(cells, None):
+            weights = np.add.reduceat(weights, starts, axis=2)
+            if own:
+                each = values.take(starts).arguments
+                parts.append(
+                    as_pieces(model.family, model.space, each, weights, cells.group[starts])
+                )
+            else:
+                parts.append([x.mT[..., None] for x in (weights, *values.arguments)])
+            size += sum(array.size for array in parts[-1])
+            arguments.check_cells(size, "That answer", "Use fewer levels, or fewer draws.")
+        weights, *each = joined(parts)
+        labels = tuple(cells.labels[place] for place in places) if self.by else ()
+        shares = cells.group_shares[places] / cells.group_shares[places].sum()
+        whole = Ensemble(model.family, model.space, each, weights, model.uniform, labels, shares)
+        return whole if chosen is None else whole.only(np.searchsorted(places, chosen))
+
+    def each_group(self) -> Iterator[Ensemble]:
+        """One group at a time, so that memory doesn't grow with their number."""
+        count = max(len(self.groups), 1)
+        for start in range(0, count, 16):
+            some = self.ensemble(np.arange(start, min(start + 16, count)))
+            yield from (some.only(np.array([j])).pooled() for j in range(len(some.shares)))
+
+    def sample(
+        self, cells: Cells, member: Ints, cell: Ints, rng: np.random.Generator
+    ) -> tuple[Floats, Ints]:
+        """One value y, and its component, from each given member and cell."""
+        return sample_cells(self.model, self.params, cells.table, member, cell, rng)
+
+
+def sample_cells(
+    model: Model,
+    params: Params,
+    table: Table,
+    member: Ints,
+    cell: Ints,
+    rng: np.random.Generator,
+    known: Ints | None = None,
+) -> tuple[Floats, Ints]:
+    """Values y with their components. A row with a `known` one, not -1, comes from that."""
+    design = model.regression.design(table)
+    y, component = np.empty(len(cell)), np.empty(len(cell), np.intp)
+    for rows in chunks(len(cell), model.size):
+        values = design.paired(model.family, params, member[rows], cell[rows])
+        bounds = np.cumsum(np.exp(values.log_weights[:, :-1, 0]), axis=1)
+        chosen = (rng.random((len(bounds), 1)) >= bounds).sum(axis=1)
+        component[rows] = (
+            chosen if known is None else np.where(known[rows] < 0, chosen, known[rows])
+        )
+        own = (x[np.arange(len(x)), component[rows], 0] for x in values.arguments)
+        y[rows] = model.space.from_internal(model.family.sample(rng, *own))
+    return model.space.canonical(y), component

@@ -1,0 +1,66 @@
+"""`Request`: the user's model arguments, checked as far as they can be without the data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import pandas as pd
+
+from stanmix.model.families import Family, family_named
+from stanmix.parsing import arguments
+from stanmix.parsing.formulas import Formula, read_formulas
+
+
+@dataclass(frozen=True)
+class Request:
+    family: Family
+    k: int
+    uniform: bool
+    equal_spread: bool
+    priors: dict[str, Any]
+    fixed: dict[str, Any]
+    conditional: bool = False
+    mastiff_names: bool = False
+    formulas: tuple[Formula, ...] = ()
+    held: dict[str, Any] = field(default_factory=dict)  # fixed by formulas with no intercept
+
+    @classmethod
+    def read(
+        cls,
+        family: str,
+        k: int,
+        uniform: bool,
+        equal_spread: bool,
+        priors: Any,
+        fixed: Any,
+        formula: Any = None,
+    ) -> "Request":
+        kind = family_named(family)
+        if arguments.flag(uniform, "uniform") and not kind.circular:
+            raise ValueError("`uniform` needs a circular family: the line has no uniform.")
+        k = arguments.whole_number(k, "k", 0 if uniform else 1, arguments.MAX_COMPONENTS)
+        equal_spread = arguments.flag(equal_spread, "equal_spread")
+        settings = read_settings(priors, "priors"), read_settings(fixed, "fixed")
+        return cls(kind, k, bool(uniform), equal_spread, *settings, formulas=read_formulas(formula))
+
+    @property
+    def size(self) -> int:
+        return self.k + self.uniform
+
+    def without_covariates(self) -> "Request":
+        priors, fixed = (
+            {name: value for name, value in given.items() if not is_coefficient(name)}
+            for given in (self.priors, self.fixed)
+        )
+        return replace(self, priors=priors, fixed=fixed, formulas=(), held={})
+
+
+def is_coefficient(name: Any) -> bool:
+    """Whether a name in `priors` or `fixed` belongs to a formula or to the groups."""
+    return "[" in str(name) or name == "sd_groups"
+
+
+def read_settings(given: Any, name: str) -> dict[str, Any]:
+    if given is not None and not isinstance(given, Mapping | pd.Series):
+        raise ValueError(f"`{name}` must be a dict keyed by parameter name; got {given!r}.")
+    return {} if given is None else dict(given)

@@ -1,0 +1,171 @@
+"""A parameter or an answer against a covariate, with its interval and the data."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from plotnine import ggplot
+
+from stanmix.arrays import Floats, evenly
+from stanmix.model.population import Population, Weighted
+from stanmix.model.spaces import Circle
+from stanmix.parsing import arguments
+from stanmix.parsing.labels import places_of
+from stanmix.parsing.tables import Column, Table
+from stanmix.plots import effect_layers, style
+from stanmix.plots.effect_layers import Axis
+from stanmix.plots.lines import BAND_DRAWS
+from stanmix.plots.scene import require_fit
+from stanmix.results import asking
+from stanmix.results.effects import Outcome, Seen, outcomes
+from stanmix.results.fit import Fit
+from stanmix.results.summaries import interval_levels
+
+_GRID, _BINS = 50, 14
+_MOST_LEVELS = 60
+# Rows of the other covariates that stand for them all.
+_AVERAGED_ROWS = 200
+_FEWEST_IN_BIN = 5
+_MOST_DOTS = 1500
+
+
+def plot_effect(
+    fit: Fit, what: str, by: Any, *, prob: float = 0.95, between: Any = None, data: bool = True
+) -> ggplot:
+    """The posterior median and central `prob` interval of something, against a covariate.
+
+    Answers and weights average the other covariates over the fitted rows, or over those of
+    `fit.at`. Means and spreads take them at their average.
+
+    Args:
+        what: "prevalence", "mass", "cutoff", "activity_level", or a parameter such as "mu",
+            "kappa_1" or "p_0".
+        by: The column along the axis. A second gives the colours, and a third the panels.
+        between: The range of "mass".
+        data: Whether to show the rows themselves for a mean, and in bins for a share or a spread.
+    """
+    curves, levels = outcomes(require_fit(fit).model, what, between), interval_levels(prob)
+    names = asking.read_by(by, False)
+    if not 1 <= len(names) <= 3 - (len(curves) > 1):
+        raise ValueError(
+            f"`by` must name 1 to {3 - (len(curves) > 1)} columns here; got {len(names)}. "
+            "Fix the others with `fit.at`."
+        )
+    rows, by_row = asking.fitted_columns(fit.observations, names)
+    rows = rows.only(names)[fit.observations.rows.cell if by_row is None else by_row]
+    used = fit.observations.rows.usable & (fit.observations.rows.known < 0)
+    axes = [_axis(name, rows.columns[name], used, not j) for j, name in enumerate(names)]
+    population = _on_grid(fit, axes)
+    grid = population.cells([]).table.only(names).distinct()[0]
+    places = [np.searchsorted(axis.drawn.values, grid.columns[axis.name].values) for axis in axes]
+    pieces = []
+    for number, curve in enumerate(curves):
+        lower, middle, upper = np.nanquantile(curve.of(population), [levels[0], 0.5, levels[1]], 0)
+        columns = {"y": middle, "lower": lower, "upper": upper, "curve": number}
+        pieces.append(pd.DataFrame(columns | {f"by{j}": own for j, own in enumerate(places)}))
+    table = pd.concat(pieces, ignore_index=True)
+    dots = _dots(fit, curves, axes, table) if arguments.flag(data, "data") else None
+    return effect_layers.drawn(fit, curves, axes, table, dots, prob)
+
+
+def _axis(name: str, column: Column, used: Floats, horizontal: bool) -> Axis:
+    used = used & ~column.missing
+    values = np.unique(column.values[used])
+    if column.labels is not None or len(values) <= (2 if horizontal else 5):
+        most = _MOST_LEVELS if horizontal else len(style.PALETTE)
+        if len(values) > most:
+            raise ValueError(
+                f"`{name}` has {len(values):,} levels, over the {most} that can be shown there. "
+                "Summarise the answer with `by` instead, or merge levels."
+            )
+        place = np.where(used, np.searchsorted(values, column.values), -1)
+        return Axis(name, Column(values, column.labels), place)
+    x = column.values
+    if horizontal:
+        drawn, edges = np.linspace(values[0], values[-1], _GRID), np.linspace(0, 1, _BINS + 1)[1:-1]
+    else:
+        drawn = np.unique(np.quantile(x[used], [1 / 6, 1 / 2, 5 / 6], method="nearest"))
+    cuts = np.unique(np.quantile(x[used], edges)) if horizontal else (drawn[1:] + drawn[:-1]) / 2
+    place = np.where(used, np.searchsorted(cuts, x), -1)
+    return Axis(name, Column(drawn), place, x if horizontal else None)
+
+
+def _on_grid(fit: Fit, axes: list[Axis]) -> Population:
+    """With the model's covariates among the axes set to each of their values in turn."""
+    names, cells = tuple(axis.name for axis in axes), fit.observations.rows.cells
+    population = fit.population(names).thinned(BAND_DRAWS)
+    if fit.asked.is_survey:
+        if any(axis.drawn.labels is None for axis in axes):
+            raise ValueError("Survey weights give answers by level only. Pass the fit itself.")
+        return population
+    grid = Table()
+    for axis in axes:
+        own = asking.model_name(axis.name, fit.observations)
+        if own in cells:
+            both = dict.fromkeys([axis.name, own], axis.drawn)
+            grid = grid.crossed(Table(both, len(axis.drawn.values)))
+    if clash := [name for name in names if name in population.given.table]:
+        raise ValueError(f"`{clash[0]}` is in both `by` and `at`. Leave it out of `at`.")
+    given = population.given
+    crossed = Weighted(grid.crossed(given.table), np.tile(given.weights, len(grid)))
+    fitted = population.fitted.merged(
+        [x for x in population.fitted.table.columns if x not in crossed.table]
+    )
+    if all(name in grid for name in names):
+        fitted = fitted.thinned(_AVERAGED_ROWS)
+    return replace(population, given=crossed, fitted=fitted)
+
+
+def _dots(
+    fit: Fit, curves: list[Outcome], axes: list[Axis], lines: pd.DataFrame
+) -> pd.DataFrame | None:
+    """The data, with the columns of the curves' table, and `x` and `rows`."""
+    observations, model = asking.matching(fit.observations, fit.asked), fit.model
+    rows = observations.rows
+    kept = rows.usable & np.all([axis.place >= 0 for axis in axes], axis=0)
+    if not kept.any() or not any(one.binned or one.mean_of is not None for one in curves):
+        return None
+    points, central = (
+        observations.points(rows, kept),
+        fit.posterior.params.central(model.space.circular),
+    )
+    own = points.design.at(model.family, central, points.cell).arguments
+    seen = Seen(points, fit.membership().to_numpy()[kept], own[0][0], own[1][0])
+    places = {f"by{j}": axis.place[kept] for j, axis in enumerate(axes)}
+    x = places["by0"].astype(float) if axes[0].x is None else axes[0].x[kept]
+    if curves[0].binned is None:
+        return _rows_as_dots(fit, curves, seen, pd.DataFrame(places | {"x": x}), lines, axes[0])
+    bins, which = Table({name: Column(one) for name, one in places.items()}, len(x)).distinct()
+    middle = np.bincount(which, x * points.count) / np.bincount(which, points.count)
+    pieces = []
+    for number, curve in enumerate(curves):
+        assert curve.binned
+        y, count = curve.binned(seen, which)
+        columns = bins.for_pandas() | {"x": middle, "y": y, "rows": count, "curve": number}
+        pieces.append(pd.DataFrame(columns)[count >= (1 if curve.is_share else _FEWEST_IN_BIN)])
+    return pd.concat(pieces, ignore_index=True)
+
+
+def _rows_as_dots(
+    fit: Fit,
+    curves: list[Outcome],
+    seen: Seen,
+    table: pd.DataFrame,
+    lines: pd.DataFrame,
+    axis: Axis,
+) -> pd.DataFrame:
+    """Each with the curve of its most probable component and, on a circle, on that curve's turn."""
+    space, rng = fit.model.space, np.random.default_rng(0)
+    curve = places_of(seen.membership.argmax(axis=1), [one.mean_of for one in curves])
+    y = space.centre + space.scale * seen.points.x
+    table = table.assign(y=y, curve=curve)[curve >= 0]
+    table = table.iloc[evenly(len(table), _MOST_DOTS)].copy()
+    others = ["curve", *(name for name in table if name.startswith("by") and name != "by0")]
+    if isinstance(space, Circle):
+        for key, own in table.groupby(others):
+            line = lines[(lines[others] == key).all(axis=1)]
+            along = line["by0"] if axis.x is None else axis.drawn.values[line["by0"]]
+            near = np.interp(own["x"], along, line["y"])
+            table.loc[own.index, "y"] -= space.period * np.rint((own["y"] - near) / space.period)
+    return table.assign(x=table["x"] + (axis.x is None) * rng.uniform(-0.12, 0.12, len(table)))

@@ -1,0 +1,136 @@
+"""The layers of `plot_effect`, from its tables of curves and dots."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+from plotnine import ggplot
+
+from stanmix.arrays import Floats, Ints
+from stanmix.model.spaces import Circle, Line
+from stanmix.parsing.labels import label_titles
+from stanmix.parsing.tables import Column
+from stanmix.plots import style
+from stanmix.plots.dial import Dial
+from stanmix.plots.style import p9
+from stanmix.results.effects import Outcome
+from stanmix.results.fit import Fit
+
+
+@dataclass(frozen=True)
+class Axis:
+    """A column of `by`: the values at which curves are drawn, and where each fitted row falls."""
+
+    name: str
+    drawn: Column
+    place: Ints  # of each fitted row among those values, or -1
+    x: Floats | None = None  # each fitted row's own value, on a continuous horizontal axis
+
+    @property
+    def titles(self) -> list[str]:
+        labels = self.drawn.labels
+        if labels is None:
+            return [f"{value:.3g}" for value in self.drawn.values]
+        return label_titles([labels[code] for code in self.drawn.values])
+
+
+def drawn(
+    fit: Fit,
+    curves: list[Outcome],
+    axes: list[Axis],
+    table: pd.DataFrame,
+    dots: pd.DataFrame | None,
+    prob: float,
+) -> ggplot:
+    axis, several = axes[0], len(curves) > 1
+    keys = [("curve", "", [one.name for one in curves])] * several
+    keys += [(f"by{j}", own.name, own.titles) for j, own in enumerate(axes) if j]
+    colour_key, colour_title, colour_names = keys[0] if keys else ("curve", "", [curves[0].name])
+    palette = style.PALETTE if several else (style.BLUE, *style.PALETTE)
+    colours = style.colours_for(colour_names, palette)
+
+    def placed(own: pd.DataFrame) -> pd.DataFrame:
+        own = own.assign(colour=style.in_order(own[colour_key], colour_names))
+        for key, title, names in keys[1:]:
+            own["panel"] = style.in_order(own[key], [f"{title}: {name}" for name in names])
+        if axis.x is None:
+            own["x"] += (own[colour_key] - (len(colours) - 1) / 2) * 0.6 / len(colours)
+        return own
+
+    table = placed(
+        table.assign(x=table["by0"] * 1.0 if axis.x is None else axis.drawn.values[table["by0"]])
+    )
+    table = table.dropna()
+    notes = [f"{'Prior' if fit.is_prior else 'Posterior'} median and {100 * prob:g}% interval"]
+    layers: list[Any] = []
+    if dots is not None and "rows" in dots:
+        dots = placed(dots.assign(x=dots["x"] + (axis.x is None) * 0.2 / len(colours)))
+        look = p9.aes("x", "y", color="colour", size="rows")
+        layers += [
+            p9.geom_point(look, dots, fill="none", stroke=0.5, show_legend=False),
+            p9.scale_size_area(max_size=3.5, guide=None),
+        ]
+        notes.append("Circles: the data in bins, by area")
+    elif dots is not None:
+        size, alpha = (1.8, 0.7) if len(dots) < 200 else (1.1, 0.35)
+        look = p9.aes("x", "y", color="colour")
+        layers.append(
+            p9.geom_point(look, placed(dots), size=size, alpha=alpha, stroke=0, show_legend=False)
+        )
+        notes.append("Dots: rows" + " by their most probable component" * (fit.model.size > 1))
+    band = p9.aes("x", "y", ymin="lower", ymax="upper", color="colour")
+    if axis.x is None:
+        titles = list(map(style.plain, axis.titles))
+        layers += [
+            p9.geom_linerange(band, table, size=0.7, show_legend=False),
+            p9.geom_point(p9.aes("x", "y", color="colour"), table, size=2.6, stroke=0),
+            p9.scale_x_continuous(breaks=list(range(len(titles))), labels=titles),
+            p9.expand_limits(x=[-0.4, len(titles) - 0.6]),
+        ]
+        crowded = sum(len(title) + 2 for title in titles) > 70
+        layers += [p9.theme(axis_text_x=p9.element_text(rotation=90))] * crowded
+    else:
+        ribbon = p9.aes("x", ymin="lower", ymax="upper", fill="colour")
+        layers += [
+            p9.geom_ribbon(ribbon, table, alpha=0.22, show_legend=False),
+            p9.geom_line(p9.aes("x", "y", color="colour"), table, size=0.7),
+            style.keyed(p9.scale_fill_manual, colours, shown=[]),
+            p9.scale_x_continuous(
+                breaks=lambda ends: style.round_breaks(ends, 7), labels=style.number_labels
+            ),
+        ]
+    shown = colour_names if keys else []
+    return style.assemble(
+        notes,
+        layers,
+        style.keyed(p9.scale_color_manual, colours, style.plain(colour_title), shown),
+        p9.guides(color=style.legend_rows(shown) if shown else "none"),
+        _vertical_axis(fit, curves),
+        p9.labs(x=style.plain(axis.name)),
+        style.panels("panel" if keys[1:] else "", len(keys[1][2]) if keys[1:] else 1),
+    )
+
+
+def _vertical_axis(fit: Fit, curves: list[Outcome]) -> list[Any]:
+    space, first = fit.model.space, curves[0]
+    title = first.name.rpartition("_")[0] if len(curves) > 1 else first.name
+    if first.mean_of is not None and isinstance(space, Circle):
+        dial = Dial(space)
+        # Clock times and bearings read as usual on any turn; radians run on.
+        period = 0 if space.name == "radians" else space.period
+        scale = p9.scale_y_continuous(
+            breaks=dial.breaks,
+            labels=lambda breaks: [dial.text(x % period if period else x) for x in breaks],
+        )
+        return [
+            scale,
+            p9.labs(y=f"{title} ({dial.title.lower()})" if space.name != "custom" else title),
+        ]
+    of_log = first.mean_of is not None and isinstance(space, Line) and space.log
+    return [
+        p9.scale_y_continuous(
+            breaks=lambda ends: style.round_breaks(ends, 6), labels=style.number_labels
+        ),
+        p9.labs(y=style.plain(title + " (of ln y)" * of_log)),
+        *[p9.expand_limits(y=[0, 1])] * first.is_share,
+    ]

@@ -1,0 +1,164 @@
+"""The parts of a saved fit's header that format versions 1 and 2 share.
+
+Every key is spelt out, so that classes can change without changing what a file means.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from stanmix.arrays import Floats
+from stanmix.backend.output import STATISTICS
+from stanmix.data.covariates import Data
+from stanmix.data.observations import Observations, design_of
+from stanmix.data.rounding import Rounding
+from stanmix.data.rows import Rows
+from stanmix.inference.posterior import Posterior
+from stanmix.model.families import family_named
+from stanmix.model.parameters import Params
+from stanmix.model.priors import Prior
+from stanmix.model.regression import Regression
+from stanmix.model.spaces import Circle, Line, Space
+from stanmix.model.specification import Model
+from stanmix.parsing.alignment import RowIndex
+from stanmix.results import saved_labels
+
+_STATISTICS = ("lp", "acceptance_rate", "step_size", "tree_depth", "n_steps", "diverging", "energy")
+_MEASURES = ["ess_bulk", "ess_tail", "r_hat"]
+
+Header = Mapping[str, Any]
+
+
+def header_of(
+    model: Model, observations: Observations, posterior: Posterior, is_prior: bool
+) -> dict[str, Any]:
+    space, rounding = model.space, observations.rounding
+    return {
+        "model": {
+            "family": model.family.name,
+            "space": _keys(space, "period name" if space.circular else "log centre scale"),
+            "means": list(map(plain_prior, model.means)),
+            "spreads": list(map(plain_prior, model.spreads)),
+            "shapes": [list(map(plain_prior, priors)) for priors in model.shapes],
+            **_keys(model, "uniform equal_spread lowest alpha floor controlled grid"),
+            **_keys(model, "conditional mastiff_names"),
+        },
+        "rounding": _keys(rounding, "step down ratio inferred") if rounding else None,
+        "limits": observations.limits,
+        "missing": observations.rows.missing,
+        **_plain_index(observations.rows.index),
+        "is_prior": is_prior,
+        "diagnosed": list(posterior.convergence.index),
+        "run": _keys(posterior, "reruns mode_masses nodes compression_error"),
+    }
+
+
+def _keys(source: Any, names: str) -> dict[str, Any]:
+    return {name: getattr(source, name) for name in names.split()}
+
+
+def plain_prior(one: Prior) -> dict[str, Any]:
+    return _keys(one, "kind lower upper shapes loc scale")
+
+
+def _plain_index(rows: RowIndex) -> dict[str, Any]:
+    """`index` holds labels of most types as text, and `labels` restores their types."""
+    labels, levels = rows.labels, []
+    plain: dict[str, Any] = {"names": [x if x is None else str(x) for x in labels.names]}
+    if isinstance(labels, pd.RangeIndex):
+        plain["range"] = [labels.start, labels.stop, labels.step]
+    else:
+        levels = [labels.get_level_values(place) for place in range(labels.nlevels)]
+        plain["levels"] = [
+            {"dtype": str(level.dtype), "values": list(map(saved_labels.as_plain, level.tolist()))}
+            for level in levels
+        ]
+    typed = {
+        "index_given": rows.given,
+        "index_names": list(map(saved_labels.encode, labels.names)),
+        "index_levels": list(map(saved_labels.encode_level, levels)),
+    }
+    return {"index": plain, "labels": typed}
+
+
+def model(saved: Header, regression: Regression) -> Model:
+    return Model(
+        family=family_named(saved["family"]),
+        space=_space(saved["space"]),
+        uniform=saved["uniform"],
+        equal_spread=saved["equal_spread"],
+        regression=regression,
+        means=tuple(map(prior, saved["means"])),
+        spreads=tuple(map(prior, saved["spreads"])),
+        lowest=tuple(saved["lowest"]),
+        alpha=tuple(saved["alpha"]),
+        shapes=tuple(tuple(map(prior, own)) for own in saved.get("shapes", ())),
+        floor=saved["floor"],
+        controlled=tuple(saved["controlled"]),
+        grid=tuple((spread, chance) for spread, chance in saved["grid"]),
+        conditional=saved["conditional"],
+        mastiff_names=saved["mastiff_names"],
+    )
+
+
+def _space(saved: Header) -> Space:
+    if "period" in saved:
+        return Circle(period=saved["period"], name=saved["name"])
+    return Line(log=saved["log"], centre=saved["centre"], scale=saved["scale"])
+
+
+def prior(saved: Header) -> Prior:
+    return Prior(
+        kind=saved["kind"],
+        lower=saved["lower"],
+        upper=saved["upper"],
+        shapes=tuple(saved["shapes"]),
+        loc=saved["loc"],
+        scale=saved["scale"],
+    )
+
+
+def observations(header: Header, rows: Rows, fitted: Model, data: Data) -> Observations:
+    rounding = None
+    if saved := header["rounding"]:
+        rounding = Rounding(
+            step=saved["step"], down=saved["down"], ratio=saved["ratio"], inferred=saved["inferred"]
+        )
+    lower, upper = header["limits"]
+    design = design_of(fitted.regression, rows)
+    return Observations(rows, fitted.space, rounding, (lower, upper), design, data)
+
+
+def index(header: Header) -> RowIndex:
+    saved, labels = header["index"], header.get("labels")
+    names = list(map(saved_labels.decode, labels["index_names"] if labels else saved["names"]))
+    if "range" in saved:
+        index = pd.RangeIndex(*saved["range"], name=names[0])
+    else:
+        typed = labels["index_levels"] if labels else [None] * len(names)
+        levels = [
+            saved_labels.decode_level(exact)
+            if exact
+            else saved_labels.level_from_text(level["dtype"], level["values"])
+            for level, exact in zip(saved["levels"], typed, strict=True)
+        ]
+        index = pd.MultiIndex.from_arrays(levels) if len(levels) > 1 else levels[0]
+        index = index.set_names(names)
+    if labels:
+        return RowIndex(index, labels["index_given"])
+    # A list of values and a Series with the default index were saved alike.
+    return RowIndex(index, None if index.equals(pd.RangeIndex(len(index))) else True)
+
+
+def posterior(header: Header, arrays: Mapping[str, Floats], params: Params) -> Posterior:
+    run = header["run"]
+    return Posterior(
+        params=params,
+        statistics=arrays["statistics"][..., [_STATISTICS.index(name) for name in STATISTICS]],
+        convergence=pd.DataFrame(arrays.get("convergence"), header["diagnosed"], _MEASURES, float),
+        reruns=run["reruns"],
+        mode_masses=tuple(run["mode_masses"]),
+        nodes=run["nodes"],
+        compression_error=run["compression_error"],
+    )

@@ -1,0 +1,47 @@
+"""`Survey`: the population that the fitted rows stand for, given their survey weights."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from stanmix.arrays import Floats, Ints, chunks, run_starts, softmax
+from stanmix.data.points import Points
+from stanmix.inference import likelihood
+from stanmix.model.design import Values
+from stanmix.model.population import Cells, Population
+
+
+@dataclass(frozen=True)
+class Survey(Population):
+    """In each draw, every row gets a component from its membership, and its weight is multiplied
+    by an exponential variate. That is the Bayesian bootstrap, which adds the sampling error.
+    """
+
+    points: Points | None = None  # one for each of the `fitted` rows
+
+    def weighted(
+        self, cells: Cells, places: Collection[int] | None
+    ) -> Iterator[tuple[Values, Floats]]:
+        assert self.points is not None
+        model, rng = self.model, np.random.default_rng(0)
+        cell = self.fitted.table.only(cells.table.columns).places_in(cells.table)
+        order = np.argsort(cell, kind="stable")[np.count_nonzero(cell < 0) :]
+        points, starts = self.points[order], run_starts(cell[order])
+        each = self.fitted.weights[order] / points.count
+        design, groups = model.regression.design(cells.table, places), run_starts(cells.group)
+        for rows in chunks(len(self), len(points) * model.size):
+            params = self.params[rows]
+            membership = softmax(likelihood.log_joint(model.family, params, points), axis=1)
+            members = rng.multinomial(points.count.astype(np.int64), membership.mT).mT
+            weights = np.add.reduceat(rng.standard_gamma(members) * each, starts, axis=2)
+            totals = np.add.reduceat(weights.sum(axis=1, keepdims=True), groups, axis=2)
+            yield design.at(model.family, params), weights / totals[..., cells.group]
+
+    def sample(
+        self, cells: Cells, member: Ints, cell: Ints, rng: np.random.Generator
+    ) -> tuple[Floats, Ints]:
+        """A row's component follows the survey's shares of its cell, not the model's."""
+        members, member = np.unique(member, return_inverse=True)
+        by_cell = self[members].split_by(tuple(cells.table.columns))
+        return by_cell.ensemble().sample(member, cell, rng)

@@ -1,0 +1,162 @@
+"""Data sets from a mixture, or from a model with covariates."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from stanmix.arrays import Floats, Ints
+from stanmix.data.covariates import Data, with_covariates
+from stanmix.data.rows import Rows
+from stanmix.inference.problem import regression_of
+from stanmix.model.building import DataScale, build_model
+from stanmix.model.families import family_named
+from stanmix.model.mixture import Mixture, first_values
+from stanmix.model.parameters import Params
+from stanmix.model.population import Population, Weighted, sample_cells
+from stanmix.model.request import Request, read_settings
+from stanmix.model.simulation import Simulation, row_table, with_frequencies, with_groups
+from stanmix.model.spaces import Space
+from stanmix.model.specification import Model
+from stanmix.parsing import arguments
+from stanmix.parsing.alignment import RowIndex
+from stanmix.parsing.formulas import read_formulas
+from stanmix.parsing.labels import label_column
+from stanmix.parsing.overrides import CHECKS, Accepted
+from stanmix.parsing.tables import read_table
+
+
+def simulate(
+    family: str,
+    n: int | None = None,
+    *,
+    groups: Any = None,
+    group_frequencies: Any = None,
+    sd_groups: float | None = None,
+    data: Any = None,
+    formula: str | Sequence[str] | None = None,
+    coefficients: Mapping[str, float] | None = None,
+    seed: Any = None,
+    **mixture: Any,
+) -> Simulation:
+    """Draw `n` rows from a mixture, or a row for each row of `data`.
+
+    Args:
+        groups: Distinct labels. Their weights are drawn around `p`, with `sd_groups`
+            (default 1) on the logit scale. Give `p={group: weights}` instead to set them.
+        group_frequencies: Relative sizes of the groups, in order or by label; equal by default.
+        data, formula: A table of covariates, and how the parameters depend on them.
+        coefficients: The value of each fixed coefficient and random term's sd, named as in a
+            fit's draws. Random terms and splines are drawn with those sds.
+        **mixture: `mu`, `sd`, `kappa` or `rho`, `p`, `uniform` and `units`, as for `Mixture`.
+            With covariates, they are those of the typical row.
+    """
+    rng = arguments.generator(seed)
+    if data is not None or formula is not None or coefficients is not None:
+        if data is None or any(x is not None for x in (n, groups, group_frequencies, sd_groups)):
+            raise ValueError(
+                "A `formula` needs `data`, whose rows take the place of `n` and `groups`. "
+                'For groups, give it a column, and write "p ~ (1 | column)".'
+            )
+        table, given = read_table(data, "data"), read_settings(coefficients, "coefficients")
+        return _with_covariates(family, table, formula, given, mixture, rng)
+    n = arguments.whole_number(n, "n", 1, arguments.MAX_ROWS)
+    truth = Mixture(family, **mixture)
+    if groups is not None:
+        truth = with_groups(truth, groups, 1.0 if sd_groups is None else sd_groups, rng)
+    elif sd_groups is not None:
+        raise ValueError("`sd_groups` needs `groups`. Give their labels, or leave it out.")
+    if group_frequencies is not None:
+        truth = with_frequencies(truth, group_frequencies)
+    ensemble = truth.ensemble
+    group = rng.choice(len(ensemble.shares), n, p=ensemble.shares)
+    table = row_table(*ensemble.sample(np.zeros(n, np.intp), group, rng), ensemble.components)
+    if ensemble.groups:
+        table["group"] = label_column(group, ensemble.groups)
+    return Simulation(table, truth.params, truth)
+
+
+@dataclass(frozen=True)
+class Generator:
+    """A model with rows of covariates, but no values of y yet."""
+
+    model: Model
+    rows: Rows
+
+    @classmethod
+    def of(
+        cls, request: Request, space: Space, table: pd.DataFrame | None, groups: Any, known: Ints
+    ) -> "Generator":
+        """`known` is each row's component if it is a control, and otherwise -1."""
+        if not len(known):
+            raise ValueError("`data` has no rows. Give it one for each row to simulate.")
+        zeros, index = np.zeros(len(known), np.int8), RowIndex(pd.RangeIndex(len(known)), False)
+        rows = Rows(zeros.astype(float), zeros, known, zeros, None, index)
+        data = Data(table).lined_up(index, False)
+        rows = with_covariates(
+            rows, request, data, groups, Accepted(frozenset(CHECKS) - {"labels"}, False)
+        )
+        if rows.incomplete:
+            raise ValueError(
+                f"{rows.incomplete:,} rows of `data` lack a covariate. Fill them in or drop them."
+            )
+        regression, request = regression_of(request, space, rows, groups is not None)
+        return cls(build_model(request, DataScale(space, 0, 1, 0, regression)), rows)
+
+    def rows_from(self, truth: Params, rng: np.random.Generator) -> tuple[Floats, Ints]:
+        """A value and a component for each row."""
+        rows, first = self.rows, np.zeros(len(self.rows.y), np.intp)
+        return sample_cells(self.model, truth, rows.cells, first, rows.cell, rng, rows.known)
+
+
+def _with_covariates(
+    family: str,
+    table: pd.DataFrame,
+    formula: Any,
+    coefficients: dict[str, Any],
+    mixture: dict[str, Any],
+    rng: np.random.Generator,
+) -> Simulation:
+    if taken := {"y", "component"} & set(table.columns):
+        raise ValueError(f"`data` has a column {min(taken)!r}, which the result needs. Rename it.")
+    kind, formulas = family_named(family), read_formulas(formula)
+    # Without an intercept, the coefficients alone set a parameter.
+    lefts = {one.left for one in formulas if not one.intercept}
+    origins: dict[str, Any] = {
+        n: link.origin for n, link in zip(kind.names, kind.links, strict=True) if n in lefts
+    }
+    typical = Mixture(family, **origins | mixture).ensemble
+    if not kind.circular and (np.diff(typical.mu.ravel()) < 0).any():
+        raise ValueError("With `data`, give `mu` in increasing order, as a fit numbers them.")
+    if typical.groups:
+        raise ValueError('With `data`, `p` is the typical row\'s. For groups, write "p ~ column".')
+    request = Request(kind, typical.k, typical.uniform, False, {}, coefficients, formulas=formulas)
+    generator = Generator.of(request, typical.space, table, None, np.full(len(table), -1))
+    model = generator.model
+    held = [x for x, own in zip(kind.names, model.priors_by_place, strict=True) if not own[0].free]
+    if clash := [
+        name
+        for name in [*held, *["p"] * (not model.weights_free)]
+        if mixture.get(name) is not None and name in lefts
+    ]:
+        raise ValueError(f"The formula of `{clash[0]}` has no intercept. Leave `{clash[0]}` out.")
+    if lacking := model.defaulted():
+        raise ValueError(
+            f"`coefficients` lacks {lacking[0]!r}. It needs: {', '.join(lacking[:20])}."
+        )
+    if wrong := [name for name in coefficients if "[" not in str(name)]:
+        raise ValueError(f"{wrong[0]!r} is no coefficient. Pass it as an argument of its own.")
+    mu, spread, *shapes = (
+        np.where([prior.free for prior in priors], values[:, 0, :, 0], [x.lower for x in priors])
+        for values, priors in zip(typical.arguments, model.priors_by_place, strict=True)
+    )
+    p = typical.component_weights[:, 0] if model.weights_free else np.array([model.lowest])
+    truth = Params.plain(mu, spread, p, np.stack(shapes, axis=2) if shapes else None)
+    truth = model.regression.sample_prior(truth, rng)
+    drawn = row_table(*generator.rows_from(truth, rng), model.components).set_axis(table.index)
+    rows, params = generator.rows, first_values(model.quantities(truth))
+    everyone = Population(model, truth, Weighted(rows.cells, np.bincount(rows.cell)))
+    whole = Mixture.of(everyone.ensemble(), params, ranked=True)
+    return Simulation(pd.concat([drawn, table], axis=1), params, whole)
