@@ -83,6 +83,15 @@ def rounded(case: Callable[[int], Case], resolution: float, n: int) -> Callable[
     return partial(ours.estimate, case(n), data, resolution=resolution)
 
 
+def by_age(n: int) -> Callable[[], object]:
+    people = pd.DataFrame({"age": np.arange(n) % 70, "male": np.arange(n) // 70 % 2 == 1})
+    rng = np.random.default_rng(1)
+    positive = rng.random(n) < 1 - np.exp(-0.04 * people["age"])
+    people["y"] = rng.normal(4 * positive, 0.5 + positive / 2)
+    options = {"formula": "p ~ s(age) + male", "seed": 1, "progress": False}
+    return partial(sm.estimate, "y", "normal", k=2, data=people, **options)
+
+
 PLOTS = {
     "plot_posterior": line,
     "plot_density": line,
@@ -109,6 +118,7 @@ CALLS: dict[str, Prepare] = {
     "save and load": on_fit(line, save_and_load),
     "describe, clock strings": lambda n: partial(sm.describe, datetimes(n).dt.strftime("%H:%M:%S")),
     "describe, datetimes": lambda n: partial(sm.describe, datetimes(n)),
+    "fit of p ~ s(age) + sex": by_age,
     "censored fit": censored,
     "rounded fit, line": partial(rounded, line, 0.25),
     "rounded fit, circle": partial(rounded, circle, np.radians(10)),

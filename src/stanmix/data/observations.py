@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from stanmix.arrays import Floats, Mask
+from stanmix.arrays import Floats, Mask, run_starts
 from stanmix.data.covariates import Data
 from stanmix.data.points import Points
 from stanmix.data.rounding import Rounding
@@ -48,7 +48,15 @@ class Observations:
     @cached_property
     def table(self) -> Points:
         """The usable rows, sorted, with ties collapsed."""
-        return self.points(self.rows, self.rows.usable).tabulated()
+        rows = self.rows
+        if self.rounding or rows.cell.any() or rows.side.any() or rows.known.max() >= 0:
+            return self.points(rows, rows.usable).tabulated()
+        # The ties are sorted already, but for where a circle is cut.
+        x, zeros = self.space.to_internal(rows.ties.values), np.zeros(len(rows.ties), np.int8)
+        order = np.argsort(x, kind="stable")
+        starts = run_starts(x := x[order])
+        count, zeros = np.add.reduceat(rows.ties.counts[order], starts), zeros[starts]
+        return Points(x[starts], count, zeros, zeros - 1, zeros, self.space, None, self.design)
 
     @cached_property
     def cell_sizes(self) -> Floats:

@@ -105,9 +105,10 @@ class Members:
             return total.T / len(some)
 
         def guessed(at: Points) -> Floats:
-            return replace(self, draws=central).by_draw(at)[0].T
+            guess: Floats = replace(self, draws=central).by_draw(at)[0].T
+            return guess
 
-        shares: Floats = interpolated(
+        shares = interpolated(
             points, averaged, guessed, max(128, 2048 // (int(points.cell.max()) + 1))
         )
         np.clip(shares, 0, 1, out=shares)
