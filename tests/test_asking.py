@@ -109,6 +109,33 @@ def test_at_refuses_what_the_fit_cannot_say(fit, arguments, message):
         fit.at(**arguments)
 
 
+def test_a_band_is_not_taken_to_set_the_age():
+    table = SURVEY.assign(band=np.where(SURVEY.age < 30, "young", "old"))
+    fit = sm.estimate("y", "normal", k=2, data=table, formula="p ~ age + sex", seed=1)
+    for column in ({"band": ["old"]}, {"age_years": [40]}):
+        with pytest.raises(ValueError, match="lacks `age`"):
+            fit.at({"sex": ["f"]} | column)
+    plain = fit.at(sex="f").prevalence()
+    assert fit.at({"sex": ["f"], "clinic": [2], "village": ["A"]}).prevalence().equals(plain)
+    assert list(fit.at({"sex": ["f"], "band": ["old"]}, age=40).prevalence(by="band")) == ["old"]
+
+
+def test_a_split_that_the_rows_contradict_is_refused():
+    table = SURVEY.assign(band=np.where(SURVEY.y < 2, "low", "high"))
+    fit = sm.estimate("y", "normal", k=2, data=table, seed=1)
+    with pytest.raises(ValueError, match=r"p ~ C\(band\)"):
+        fit.prevalence(by="band")
+
+
+def test_a_maximum_answers_for_each_row():
+    mle = sm.maximum_likelihood("y", "normal", k=2, data=SURVEY, formula="mu ~ age")
+    own, row = mle.params, SURVEY.iloc[int((SURVEY.y - 1.6).abs().argmin())]
+    at_birth = own["mu_1"] - own["mu_1[age]"] * SURVEY.age.mean()
+    assert mle.at(age=0).params["mu_1"] == approx(at_birth)
+    expected = mle.at(age=row.age).membership([row.y]).iloc[0]
+    assert list(mle.membership().loc[row.name]) == approx(list(expected))
+
+
 def test_every_answer_takes_by_and_at(fit):
     women = fit.at(SURVEY[SURVEY.sex == "f"])
     assert fit.mass(2, None, by="sex")["f"].to_numpy() == approx(women.mass(2, None).to_numpy())
@@ -227,6 +254,8 @@ def test_plot_effect_draws_the_answers_and_the_data(fit):
         lambda fit: sm.plot_effect(fit, "sd", by=["age", "sex"]),
         lambda fit: sm.plot_effect(fit, "mass", by=["village", "sex", "clinic"], between=(2, None)),
         lambda fit: sm.plot_effect(fit.at(age=9), "cutoff", by="sex"),
+        lambda fit: sm.plot_effect(fit.at(PEOPLE, weights="clinic"), "p_1", by=["age", "sex"]),
+        lambda fit: sm.plot_effect(fit.at(age=[20]), "mu_1", by="sex"),
         lambda fit: sm.plot_density(fit, by="sex", components=True),
         lambda fit: sm.plot_density(
             fit.at(age=[5, 50.5]), by="age", curves={"men": fit.at(age=[5, 50.5], sex="m")}

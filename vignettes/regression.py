@@ -110,8 +110,8 @@ fits = {
 sm.compare(fits).round(1)
 
 # %% [markdown]
-# With so few animals the models are hard to tell apart, so we keep both effects. The slope of the
-# mean is in degrees per unit of distance, and it would pass through 0° like any other direction.
+# The model with both effects predicts best. The slope of the mean is in degrees per unit of
+# distance, and it would pass through 0° like any other direction.
 
 # %%
 sm.plot_effect(fits["both"], "mu", by="distance")

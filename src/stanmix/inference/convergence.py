@@ -78,7 +78,7 @@ def convergence_table(columns: Mapping[str, Floats], chains: int) -> pd.DataFram
 def problems(table: pd.DataFrame, divergences: int) -> list[str]:
     """What is wrong with a run, in plain words, each with its remedy."""
     found = []
-    simpler = "a smaller `k`, `equal_spread=True` or firmer `priors`"
+    simpler = "a smaller `k`, `equal_spread=True`, firmer `priors` or fewer terms in any formula"
     if divergences:
         found.append(
             f"{divergences} of the iterations diverged, so part of the posterior may be missed. "

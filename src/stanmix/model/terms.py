@@ -73,7 +73,8 @@ class Spline:
         if (beyond := np.maximum(low - x, x - high) > 1e-9 * (high - low)).any():
             raise ValueError(
                 f"`{self.column}` is {x[beyond][0]:g}, outside the range of {self.title}, which is "
-                f"{low:g} to {high:g}. A spline says nothing beyond its data: keep within them."
+                f"{low:g} to {high:g}. A spline says nothing beyond its data. To treat such rows "
+                f"as the nearest that were seen, use .clip({low:g}, {high:g}) on the column."
             )
         values = through_knots(self.knots, self.heights, x)
         if self.by:

@@ -66,6 +66,7 @@ def plot_effect(
         pieces.append(pd.DataFrame(columns | {f"by{j}": own for j, own in enumerate(places)}))
     table = pd.concat(pieces, ignore_index=True)
     dots = _dots(fit, curves, axes, table) if arguments.flag(data, "data") else None
+    dots = None if dots is None or dots.empty else dots
     return effect_layers.drawn(fit, curves, axes, table, dots, prob)
 
 
@@ -81,9 +82,9 @@ def _axis(name: str, column: Column, used: Floats, horizontal: bool) -> Axis:
             )
         place = np.where(used, np.searchsorted(values, column.values), -1)
         return Axis(name, Column(values, column.labels), place)
-    x = column.values
+    x, bins = column.values, int(np.clip(used.sum() // 12, 2, _BINS))
     if horizontal:
-        drawn, edges = np.linspace(values[0], values[-1], _GRID), np.linspace(0, 1, _BINS + 1)[1:-1]
+        drawn, edges = np.linspace(values[0], values[-1], _GRID), np.linspace(0, 1, bins + 1)[1:-1]
     else:
         drawn = np.unique(np.quantile(x[used], [1 / 6, 1 / 2, 5 / 6], method="nearest"))
     cuts = np.unique(np.quantile(x[used], edges)) if horizontal else (drawn[1:] + drawn[:-1]) / 2
@@ -99,15 +100,19 @@ def _on_grid(fit: Fit, axes: list[Axis]) -> Population:
         if any(axis.drawn.labels is None for axis in axes):
             raise ValueError("Survey weights give answers by level only. Pass the fit itself.")
         return population
-    grid = Table()
+    grid, (table, weights) = Table(), population.given
     for axis in axes:
         own = asking.model_name(axis.name, fit.observations)
-        if own in cells:
-            both = dict.fromkeys([axis.name, own], axis.drawn)
-            grid = grid.crossed(Table(both, len(axis.drawn.values)))
-    if clash := [name for name in names if name in population.given.table]:
-        raise ValueError(f"`{clash[0]}` is in both `by` and `at`. Leave it out of `at`.")
-    given = population.given
+        keys, labels = dict.fromkeys([axis.name, own]), axis.drawn.labels
+        if axis.name in table and labels is not None:
+            # Each level keeps the rows that `at` gives it.
+            codes, theirs = table.columns[axis.name].as_factor()
+            recoded = Column(np.append(places_of(theirs, labels), -1)[codes], labels)
+            table = table.beside(Table(dict.fromkeys(keys, recoded), len(table)))
+        elif own in cells:
+            table = table.only([name for name in table.columns if name not in keys])
+            grid = grid.crossed(Table(dict.fromkeys(keys, axis.drawn), len(axis.drawn.values)))
+    given = Weighted(table, weights)
     crossed = Weighted(grid.crossed(given.table), np.tile(given.weights, len(grid)))
     fitted = population.fitted.merged(
         [x for x in population.fitted.table.columns if x not in crossed.table]
@@ -124,6 +129,8 @@ def _dots(
     observations, model = asking.matching(fit.observations, fit.asked), fit.model
     rows = observations.rows
     kept = rows.usable & np.all([axis.place >= 0 for axis in axes], axis=0)
+    # Unweighted rows would look like misfit beside a weighted population.
+    kept &= fit.asked.weights is None
     if not kept.any() or not any(one.binned or one.mean_of is not None for one in curves):
         return None
     points, central = (

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from plotnine import ggplot
 
@@ -65,12 +66,13 @@ def drawn(
     layers: list[Any] = []
     if dots is not None and "rows" in dots:
         dots = placed(dots.assign(x=dots["x"] + (axis.x is None) * 0.2 / len(colours)))
-        look = p9.aes("x", "y", color="colour", size="rows")
+        dots["radius"] = 3 * np.sqrt(dots["rows"] / dots["rows"].max())
+        look = p9.aes("x", "y", color="colour", size="radius")
         layers += [
             p9.geom_point(look, dots, fill="none", stroke=0.5, show_legend=False),
-            p9.scale_size_area(max_size=3.5, guide=None),
+            p9.scale_size_identity(),
         ]
-        notes.append("Circles: the data in bins, by area")
+        notes.append(f"Circles: {curves[0].binned_as}, larger for more rows")
     elif dots is not None:
         size, alpha = (1.8, 0.7) if len(dots) < 200 else (1.1, 0.35)
         look = p9.aes("x", "y", color="colour")
@@ -124,8 +126,13 @@ def _vertical_axis(fit: Fit, curves: list[Outcome]) -> list[Any]:
         )
         return [
             scale,
-            p9.labs(y=f"{title} ({dial.title.lower()})" if space.name != "custom" else title),
+            p9.labs(
+                y=title
+                + {"hours": " (time of day)", "custom": ""}.get(space.name, f" ({dial.unit}s)")
+            ),
         ]
+    if first.on_log_scale:
+        return [p9.scale_y_log10(labels=style.number_labels), p9.labs(y=title)]
     of_log = first.mean_of is not None and isinstance(space, Line) and space.log
     return [
         p9.scale_y_continuous(

@@ -22,6 +22,7 @@ from stanmix.parsing.labels import one_or_many, refuse_misspelt
 from stanmix.parsing.overrides import NEW_ROWS
 from stanmix.parsing.readings import read_plain
 from stanmix.parsing.tables import Column, Table, column_of, has_index, named_or_given, read_table
+from stanmix.results.contradictions import refuse_stand_ins
 from stanmix.results.survey import Survey
 
 
@@ -68,6 +69,13 @@ def read_at(
             raise ValueError(
                 f"`table` has none of the model's covariates. {_covariates_named(observations)}"
             )
+        used, weights_name = columns_in(frame, observations), isinstance(weights, str) and weights
+        given_too = [*used, *(model_name(name, observations) for name in values)]
+        refuse_stand_ins(
+            [x for x in frame.columns if x not in used.values() and x != weights_name],
+            [name for name in observations.rows.cells.columns if name not in given_too],
+            observations,
+        )
     for name, given in values.items():
         frame, sizes = _crossed(observations, frame, sizes, name, given)
     assert frame is not None

@@ -10,6 +10,7 @@ from stanmix.arrays import Floats, Ints
 from stanmix.data.points import Points
 from stanmix.model import answers
 from stanmix.model.design import Values
+from stanmix.model.links import LOG
 from stanmix.model.parameters import suffixed
 from stanmix.model.population import Population
 from stanmix.model.specification import Model
@@ -43,6 +44,8 @@ class Outcome:
     binned: Binned | None = None
     is_share: bool = False
     mean_of: int | None = None  # the component, if it is a mean
+    binned_as: str = "mean memberships"
+    on_log_scale: bool = False
 
 
 def outcomes(model: Model, what: Any, between: Any) -> list[Outcome]:
@@ -102,7 +105,13 @@ def _answer(model: Model, name: str, between: Any) -> Outcome:
     title = f"Share from {lower} to {upper}"
     if lower is None or upper is None:
         title = f"Share below {upper}" if lower is None else f"Share above {lower}"
-    return Outcome(title, lambda population: population.mass(low, high), _share(inside), True)
+    return Outcome(
+        title,
+        lambda population: population.mass(low, high),
+        _share(inside),
+        True,
+        binned_as="shares of rows",
+    )
 
 
 def _group_by_group(answer: Callable[[Any], Floats]) -> Callable[[Population], Floats]:
@@ -135,8 +144,15 @@ def _parameter(model: Model, name: str, place: int, j: int) -> Outcome:
         trust = rows * family.em_weight(distance, seen.spreads[own])
         totals = [np.bincount(bins, x.sum(axis=0)) for x in (trust * distance, trust, rows)]
         dispersion = totals[0] / np.maximum(totals[1], 1e-300)
-        return family.spread_of_dispersion(dispersion) * space.spread_unit, totals[2]
+        estimate = family.spread_of_dispersion(dispersion) * space.spread_unit
+        # A spread of 0 has no place on a log axis.
+        return estimate, totals[2] * (estimate > 0)
 
     return Outcome(
-        name, of, spread if place == SPREAD else None, mean_of=j if place == MEAN else None
+        name,
+        of,
+        spread if place == SPREAD else None,
+        mean_of=j if place == MEAN else None,
+        binned_as="residuals' spreads",
+        on_log_scale=link is LOG,
     )

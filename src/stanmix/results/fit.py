@@ -32,6 +32,7 @@ from stanmix.results.arviz_data import arviz_tree
 from stanmix.results.asking import Asked
 from stanmix.results.by_row import parameters_by_row
 from stanmix.results.cautions import cautions
+from stanmix.results.contradictions import refuse_unmodelled
 from stanmix.results.diagnostics import Diagnostics
 from stanmix.results.report import report
 from stanmix.results.rowwise import Members
@@ -97,11 +98,12 @@ class Fit:
         chains, draws, _ = self.posterior.statistics.shape
         parts = self.model, self.observations, self.summary(), self._quantities, self.diagnostics
         text = report(*parts, chains=chains, draws=draws, is_prior=self.is_prior)
-        if self.asked.rows is not None:
-            return (
-                f"{text}\nAnswers are about these rows:\n{self.asked.rows.to_string(max_rows=10)}"
-            )
-        return text + "\nAnswers use the survey weights." * self.asked.is_survey
+        if self.asked.rows is None and not self.asked.is_survey:
+            return text
+        rows, weighted = self.asked.rows, " by their weights" * (self.asked.weights is not None)
+        about = f"the fitted rows{weighted}." if rows is None else f"these rows{weighted}:"
+        listing = "" if rows is None else "\n" + rows.to_string(max_rows=10)
+        return f"Answers are about {about}{listing}\n\nThey come from this posterior:\n{text}"
 
     def summary(self, prob: float = 0.95) -> pd.DataFrame:
         """A row per parameter, with its central `prob` interval and its convergence."""
@@ -225,6 +227,11 @@ class Fit:
         )
         if weights is None:
             population = self.population(names)
+            if not (self.is_prior or self.asked.rows is not None or self.asked.is_survey):
+                columns, by_row = asking.fitted_columns(self.observations, names)
+                if by_row is not None:
+                    parts = self.model, self.observations, self.posterior.params
+                    refuse_unmodelled(*parts, columns.only(names), top)
             return self._by_level(
                 population.component_weights()[..., top], "prevalence", population
             )

@@ -1,6 +1,8 @@
 """`MaximumLikelihood`: the best point estimate of a mixture."""
 
+import textwrap
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,26 +10,51 @@ import pandas as pd
 from stanmix.data.compression import reduced
 from stanmix.inference import likelihood, relabelling
 from stanmix.inference.modes import find_modes
+from stanmix.inference.posterior import independent
 from stanmix.inference.problem import Problem
 from stanmix.model.mixture import Mixture, first_values
 from stanmix.model.regression import GROUP
 from stanmix.model.spaces import wrap
 from stanmix.results.asking import Asked, population_of
 from stanmix.results.cautions import beyond_limits, no_direction
+from stanmix.results.fit import Fit
+from stanmix.results.report import scales_note
 
 
 @dataclass(frozen=True, eq=False)
 class MaximumLikelihood:
-    """`log_likelihood` is per unit of y. With groups, `p_j` in `params` is the overall share."""
+    """`log_likelihood` is per unit of y. With groups, `p_j` in `params` is the overall share.
+
+    `mixture` is averaged over the covariates of any formula.
+    """
 
     params: pd.Series
     log_likelihood: float
     mixture: Mixture
     cautions: list[str]
+    _one_draw: Fit
+
+    def at(self, table: Any = None, weights: Any = None, **values: Any) -> Mixture:
+        """The mixture of other rows, as for `Fit.at`. Of a single row, its params are the row's."""
+        view = self._one_draw.at(table, weights, **values)
+        covariates = view.model.regression.covariates()
+        whole = len(view.asked.covariates) == 1 and all(
+            x in view.asked.covariates for x in covariates
+        )
+        params = view.parameters().iloc[0].droplevel("row") if whole else self.params
+        return Mixture.of(
+            view.population().ensemble(), params.rename(None).rename_axis(None), ranked=True
+        )
+
+    def membership(self, y: Any = None, groups: Any = None, *, data: Any = None) -> pd.DataFrame:
+        """Of the fitted rows or of new ones, each given its own covariates."""
+        return self._one_draw.membership(y, groups, data=data)
 
     def __repr__(self) -> str:
         lines = [f"Maximum log-likelihood {self.log_likelihood:.10g}"]
         lines += [self.params.to_string()] if len(self.params) else []
+        model = self._one_draw.model
+        lines += textwrap.wrap(scales_note(model), 100) if model.regression.formulas else []
         return "\n".join(lines + [f"Caution: {caution}" for caution in self.cautions])
 
 
@@ -73,4 +100,5 @@ def maximise(problem: Problem) -> MaximumLikelihood:
         float(likelihood.total(model.family, params, table)[0] + table.log_units() @ table.count),
         Mixture.of(ensemble, each, ranked=True),
         list(filter(None, [no_direction(model, table), *beyond_limits(model, ensemble, table)])),
+        Fit(model, problem.observations, independent(model, params, 1)),
     )

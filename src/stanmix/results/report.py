@@ -11,7 +11,7 @@ from stanmix.model.parameters import component_names
 from stanmix.model.priors import Prior
 from stanmix.model.spaces import TURN, Circle, Line, clock_text
 from stanmix.model.specification import Model
-from stanmix.model.terms import MEAN
+from stanmix.model.terms import MEAN, WEIGHTS
 from stanmix.parsing.labels import listed
 from stanmix.results.diagnostics import Diagnostics
 
@@ -32,7 +32,7 @@ def report(
     lines = [_headline(model, observations, is_prior), *_data_notes(observations)]
     if model.regression.formulas:
         lines += ["Formulas", *(f"  {text}" for text in model.regression.formulas)]
-        lines.append("Parameters without brackets are the typical row's; at() asks about others.")
+        lines += textwrap.wrap(scales_note(model), 100)
     if model.groups:
         only = "" if model.regression.moves_components else " only"
         lines.append(
@@ -40,7 +40,7 @@ def report(
             "A plain weight is the median group's;"
         )
         lines.append("prevalence() gives the overall share.")
-    lines += ["", "Priors", *(f"  {line}" for line in _priors(model)), ""]
+    lines += ["", "Priors", *(x for line in _priors(model) for x in _indented(line)), ""]
     lines += [_table(summary, quantities, model), ""] if len(summary) else []
     sampling = f"{chains} chains of {draws:,} draws"
     if diagnostics.nodes:
@@ -55,6 +55,30 @@ def report(
     for line in str(diagnostics).splitlines():
         lines += textwrap.wrap(line, 100, subsequent_indent="  ")
     return "\n".join(lines)
+
+
+def _indented(line: str) -> list[str]:
+    return textwrap.wrap(
+        line, 100, initial_indent="  ", subsequent_indent="    ", break_on_hyphens=False
+    )
+
+
+def scales_note(model: Model) -> str:
+    """What the names of a model with formulas mean."""
+    space, family = model.space, model.family
+    unit = "ln y" if isinstance(space, Line) and space.log else "y"
+    against = "the uniform" if model.uniform else "component 0"
+    scales = {
+        WEIGHTS: f"of p are logits against {against}",
+        MEAN: f"of a mean are in the units of {unit}",
+    }
+    for place, (name, link) in enumerate(zip(family.names, family.links, strict=True)):
+        scales.setdefault(place, f"of {name} are on the {link.name} scale")
+    used = [text for place, text in scales.items() if model.regression.moves(place)]
+    return (
+        "Names without brackets are those of the typical row, at the covariates' averages; at() "
+        "asks about others." + f" Terms {'; those '.join(used)}." * bool(used)
+    )
 
 
 def _headline(model: Model, observations: Observations, is_prior: bool) -> str:
