@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -20,6 +21,7 @@ from stanmix.data.ties import Ties
 from stanmix.estimation import fit_problem
 from stanmix.inference.problem import pose
 from stanmix.inference.runner import SamplerOptions
+from stanmix.model.prior_input import portable
 from stanmix.model.request import Request
 from stanmix.parsing import arguments
 from stanmix.parsing.alignment import RowIndex
@@ -71,6 +73,7 @@ def read_arguments(
     if unknown := set(data) - set(_DATA_ARGUMENTS):
         raise ValueError(f"{min(unknown)!r} is not an argument of `estimate`. Check its spelling.")
     request = Request.read(family, k, uniform, equal_spread, priors, fixed, formula)
+    request = replace(request, priors=portable(request.priors))
     return request, SamplerOptions.read(chains, draws, 1, False, compress), data
 
 

@@ -198,7 +198,8 @@ class Pooling:
 
     @property
     def likely_sds(self) -> Floats:
-        return Bounded(self.sd_priors).constrain(self._sd_posteriors[:1])[0][0]  # type: ignore[no-any-return]
+        sds: Floats = Bounded(self.sd_priors).constrain(self._sd_posteriors[:1])[0][0]
+        return sds
 
     @property
     def settled(self) -> bool:

@@ -202,7 +202,9 @@ class Population:
         self, cells: Cells, member: Ints, cell: Ints, rng: np.random.Generator
     ) -> tuple[Floats, Ints]:
         """One value y, and its component, from each given member and cell."""
-        return sample_cells(self.model, self.params, cells.table, member, cell, rng)
+        if len(self) * len(cells.table) > len(cell):
+            return sample_cells(self.model, self.params, cells.table, member, cell, rng)
+        return self.split_by(tuple(cells.table.columns)).ensemble().sample(member, cell, rng)
 
 
 def sample_cells(

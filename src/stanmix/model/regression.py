@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import accumulate
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -61,7 +62,7 @@ class Regression:
     @cached_property
     def starts(self) -> list[int]:
         """Each term's first column, and then the number of columns."""
-        return np.cumsum([0, *(term.size for term in self.terms)]).tolist()  # type: ignore[no-any-return]
+        return list(accumulate((term.size for term in self.terms), initial=0))
 
     @cached_property
     def sizes(self) -> list[int]:

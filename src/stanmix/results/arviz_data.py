@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from stanmix.backend.output import STATISTICS
 from stanmix.data.observations import Observations
@@ -75,7 +76,7 @@ def _posterior(
     coords: dict[str, list[Any]] = {}
     for one in quantities if dimensions else ():
         if one.dimension:
-            numbers = all(type(x) in (int, float) and abs(x) < 2**53 for x in one.labels)  # type: ignore[arg-type]
+            numbers = pd.Index(one.labels, tupleize_cols=False).dtype.kind in "if"
             labels = list(one.labels if numbers else map(label_text, one.labels))
             name = escaped(one.dimension)
             while name in (*by_draw, *variables) or coords.setdefault(name, labels) != labels:
