@@ -12,7 +12,7 @@ import pytest
 from matplotlib.cbook import is_math_text
 from matplotlib.text import Text
 from scipy import stats
-from support import generator
+from support import SIGMAS, generator
 
 import stanmix as sm
 from stanmix.plots.ranks import plot_ranks
@@ -507,5 +507,7 @@ def test_another_fit_is_drawn_as_its_mean_curve(clock_fit):
     lines = plot.draw().axes[0]
     drawn = [path.vertices for group in lines.collections for path in group.get_paths()]
     drawn += [line.get_xydata() for line in lines.lines]
-    errors = [np.abs(clock_fit.density(xy[:, 0])["mean"] - xy[:, 1]).max() for xy in drawn]
-    assert min(errors) < 1e-3
+    bands = [(clock_fit.density(xy[:, 0]), xy[:, 1]) for xy in drawn]
+    # The plot averages 500 of the draws, and a 95% band is about four sds wide.
+    errors = [((b["mean"] - y).abs() / (b.upper - b.lower).max() * 4).max() for b, y in bands]
+    assert min(errors) < SIGMAS / np.sqrt(500)

@@ -55,7 +55,12 @@ def variants(family):
         "slopes": {"formula": ["mu ~ x", f"{spread}_1 ~ f", "p ~ x * f"]},
         "spreads alone": {"formula": f"{spread} ~ (1 | g)", "equal_spread": True},
         "crossed": {"formula": ["shift ~ (1 | g) + (1 | h)", "p ~ s(x)"], "known": CONTROLS},
-        "random slopes": {"formula": ["mu ~ (x || g)", "p ~ (1 | g)"], "groups": GROUPS},
+        # Free spreads would let so many coefficients fit a few of the rows exactly.
+        "random slopes": {
+            "formula": ["mu ~ (x || g)", "p ~ (1 | g)"],
+            "groups": GROUPS,
+            "fixed": {spread: 0.6},
+        },
         "rounded slopes": {"formula": ["mu ~ x", f"{spread} ~ x"], "resolution": 0.4},
         "rounded spreads": {"formula": f"{spread} ~ f", "resolution": 0.4},
         "set coefficients": {

@@ -1,18 +1,19 @@
 """Newton's method on a `Surface`, with the random terms' sds estimated along the way."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from stanmix.arrays import Floats
-from stanmix.inference.linear import inverse_root
+from stanmix.inference.linear import downward, inverse_root
 from stanmix.inference.pooling import Pooling, precisions
 from stanmix.inference.surface import Arrow, Surface
 
 _STEP_SIZES = np.array([2, 1, 0.5, 0.2, 0.05, 0.005])
 _LONGEST_STEP = 2.0
 _MAX_ITERATIONS = 100
-_MAX_SD_UPDATES = 25
+_MAX_SD_UPDATES = 12
+_NEAR = 1.0  # what a step may still gain
 
 
 @dataclass(frozen=True)
@@ -52,31 +53,40 @@ def maximise(
         tolerance: Stop once a step would gain less than this.
         ridge: Added to the curvature, so that flat directions stay finite.
     """
-    optimum, pooled = None, surface.with_priors and len(sds) > 0
-    for iteration in range(_MAX_ITERATIONS):
+    last, pooled, updates = None, surface.with_priors and len(sds) > 0, 0
+    coordinates, pooling, near = surface.coordinates, None, _NEAR + 0.02 * levels.size
+
+    def pool(arrow: Arrow, dense: Floats, levels: Floats, sds: Floats) -> Pooling:
+        # One row says nothing like a normal about a weight, which is best left non-centred.
+        return Pooling(coordinates, arrow.without(surface.lone), dense, levels, sds, ridge)
+
+    for _ in range(_MAX_ITERATIONS):
         if not (expansion := surface.expand(dense, levels)):
             break
         (height, arrow), pooling, settled = expansion, None, True
-        if pooled:
-            # One row says nothing like a normal about a weight, which is best left non-centred.
-            said = arrow.without(surface.lone)
-            pooling = Pooling(surface.coordinates, said, dense, levels, sds, ridge)
-            if iteration < _MAX_SD_UPDATES and not pooling.settled:
-                # Far from the mode the curvature can't be trusted, so sds move a little at a time.
-                sds, settled = np.clip(pooling.likely_sds, sds / 3, 3 * sds), False
-        prior = precisions(surface.coordinates, sds) if pooled else (0 * dense, 0 * levels[:1])
-        value = height + float(_log_prior(dense[None], levels[None], *prior)[0])
+        prior = precisions(coordinates, sds) if pooled else (0 * dense, 0 * levels[:1])
         gaussian, log_volume, move, own_move, gain = _step(arrow, dense, levels, *prior, ridge)
-        optimum = Optimum(
-            gaussian, sds, pooling, value, log_volume + (pooling.log_volume if pooling else 0)
-        )
+        # Only near the mode does the curvature say anything of the sds.
+        if pooled and gain < near:
+            pooling = pool(arrow, dense, levels, sds)
+            if updates < _MAX_SD_UPDATES and not pooling.settled:
+                sds, updates = np.clip(pooling.likely_sds, sds / 3, 3 * sds), updates + 1
+                prior, pooling, settled = precisions(coordinates, sds), None, False
+                gaussian, log_volume, move, own_move, gain = _step(
+                    arrow, dense, levels, *prior, ridge
+                )
+        value = height + float(_log_prior(dense[None], levels[None], *prior)[0])
+        last = arrow, Optimum(gaussian, sds, None, value, log_volume)
         if gain < tolerance:
             if settled:
                 break
             continue
-        sizes = _STEP_SIZES / max(1, np.abs(move).max(initial=0) / _LONGEST_STEP)
-        longest = np.maximum(_LONGEST_STEP, 3 * np.abs(levels).max(axis=0, initial=0))
-        own_move = np.clip(own_move, -longest, longest) if pooled else np.clip(own_move, -2, 2)
+        if pooled and gain > near:
+            move, own_move = _step(_damped(arrow, *prior), dense, levels, *prior, ridge)[2:4]
+        # With no prior, a level can run off alone, and must not hold the others back.
+        own_move = own_move if pooled else np.clip(own_move, -_LONGEST_STEP, _LONGEST_STEP)
+        longest = max(np.abs(x).max(initial=0) for x in (move, own_move / 2))
+        sizes = _STEP_SIZES / max(1, longest / _LONGEST_STEP)
         trials = dense + sizes[:, None] * move, levels + sizes[:, None, None] * own_move
         heights = surface.height(*trials) + _log_prior(*trials, *prior)
         gains = np.nan_to_num(heights - value, nan=-1, posinf=-1)
@@ -84,7 +94,20 @@ def maximise(
             dense, levels = (trial[gains.argmax()] for trial in trials)
         elif settled:
             break
-    return optimum
+    if last is None or not pooled:
+        return last[1] if last else None
+    arrow, optimum = last
+    gaussian = optimum.gaussian
+    pooling = pooling or pool(arrow, gaussian.centre, gaussian.level_centre, optimum.sds)
+    return replace(optimum, pooling=pooling, log_volume=optimum.log_volume + pooling.log_volume)
+
+
+def _damped(arrow: Arrow, precision: Floats, own: Floats) -> Arrow:
+    """With no upward curvature in the random coefficients that could cancel their prior's."""
+    random = np.ix_(precision > 0, precision > 0)
+    corner, kept = arrow.corner.copy(), precision[precision > 0]
+    corner[random] = downward(corner[random], kept) - np.diag(kept)
+    return replace(arrow, corner=corner, blocks=downward(arrow.blocks, own[0]) - np.diag(own[0]))
 
 
 def _log_prior(dense: Floats, levels: Floats, precision: Floats, own: Floats) -> Floats:

@@ -12,7 +12,7 @@ import numpy as np
 
 from stanmix.arrays import Floats, Ints, log_sum_exp, softmax
 from stanmix.inference.coordinates import Bounded, Coordinates
-from stanmix.inference.linear import inverse_root
+from stanmix.inference.linear import downward, inverse_root
 from stanmix.inference.surface import Arrow
 from stanmix.model.priors import Prior
 
@@ -67,8 +67,8 @@ class Pooling:
 
         Gives the dense values' curvature and slope once the levels are integrated out.
         """
-        values, vectors = np.linalg.eigh(arrow.blocks)
-        blocks = (vectors * np.maximum(values, 0)[:, None]) @ vectors.mT
+        units = np.minimum(self.sds[self.level_terms] ** -2.0, 1e4)
+        blocks = downward(arrow.blocks, units) - np.diag(units)
         # A level's likelihood is bounded, so a slope comes with curvature even where none shows.
         diagonal = np.einsum("gjj->gj", blocks)
         diagonal[:] = np.maximum(diagonal, np.square(arrow.own_slope) / 4 + 1e-12)
@@ -91,10 +91,9 @@ class Pooling:
     def _diagonalise(self, corner: Floats, slope: Floats, dense: Floats, ridge: float) -> None:
         """Sets dense = origin + scale @ a, with what the data say of each random value of `a`."""
         free, precision = self.free, precisions(self.coordinates, self.sds)[0]
-        root = inverse_root(corner + np.diag(precision), ridge * (precision == 0))
-        self.mode = dense + root @ (root.T @ (slope - precision * dense))
-        inverse = np.linalg.inv(root)
-        square = inverse.T @ inverse
+        # The prior is added last, so that no upward curvature can cancel it.
+        square = downward(corner, precision + ridge * (precision == 0))
+        self.mode = dense + np.linalg.solve(square, slope - precision * dense)
         own_root = inverse_root(square[:free, :free], 0)
         follow = -own_root @ (own_root.T @ square[:free, free:])
         marginal = square[free:, free:] + square[free:, :free] @ follow

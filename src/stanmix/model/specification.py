@@ -115,9 +115,9 @@ class Model:
                 named[name] = effect.sd.rescaled(0, naming.unit_of(term.place, space))
         return named
 
-    def coefficient_priors(self) -> dict[str, Prior]:
-        """Of each fixed coefficient, in the user's units. The defaults of a factor's levels are
-        correlated, and those of a level's own value are of its distance from the typical one.
+    def coefficient_priors(self) -> dict[str, tuple[Prior, bool]]:
+        """Of each fixed coefficient in the user's units, and whether that is of its distance from
+        the typical value. The defaults of a factor's levels are correlated.
         """
         named = {}
         for effect in self.regression.effects:
@@ -128,9 +128,9 @@ class Model:
                 for parameter, contrast in effect.reports.items():
                     rows = np.kron(effect.loading @ contrast, term.report) @ basis * scales
                     sds = naming.unit_of(term.place, self.space) * np.linalg.norm(rows, axis=1)
-                    for title, sd in zip(term.names, sds, strict=True):
+                    for title, sd, own in zip(term.names, sds, term.absolute, strict=True):
                         name = naming.coefficient_name(parameter, title)
-                        named[name] = effect.given.get(name, Prior.normal(sd))
+                        named[name] = effect.given.get(name, Prior.normal(sd)), own
         return named
 
     def defaulted(self, place: int | None = None) -> list[str]:

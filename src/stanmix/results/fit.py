@@ -141,6 +141,7 @@ class Fit:
         return pd.DataFrame(values, self._index, columns)
 
     def population(self, by: tuple[str, ...] = ()) -> Population:
+        """What the answers and plots average over."""
         if by not in self._populations:
             parts = self.model, self.observations, self.posterior.params, self.asked
             self._populations[by] = asking.population_of(*parts, by)
@@ -221,10 +222,8 @@ class Fit:
         self, by_group: bool = False, weights: Any = None, *, by: Any = None
     ) -> pd.Series | pd.DataFrame:
         """The top component's share. Groups count by their rows, or by {group: population}."""
-        top, names = (
-            answers.top_component(self.model.size, self.model.k),
-            asking.read_by(by, by_group),
-        )
+        top = answers.top_component(self.model.size, self.model.k)
+        names = asking.read_by(by, by_group)
         if weights is None:
             population = self.population(names)
             if not (self.is_prior or self.asked.rows is not None or self.asked.is_survey):
@@ -274,10 +273,8 @@ class Fit:
 
     def peaks(self, prob: float = 0.95, *, by: Any = None) -> pd.DataFrame:
         """A row per peak of the density: position, interval and the probability that it exists."""
-        prob, population = (
-            arguments.probability(prob, "prob"),
-            self.population(asking.read_by(by, False)),
-        )
+        prob = arguments.probability(prob, "prob")
+        population = self.population(asking.read_by(by, False))
         tables = [peak_table(one, prob) for one in population.thinned(2000).each_group()]
         if not population.by:
             return tables[0]
@@ -326,8 +323,9 @@ class Fit:
         return plain(standalone_data(self.model, table, self.is_prior, tuned))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one netCDF file, which `load` and ArviZ can open. It includes y, the model's
-        covariates and the columns named in `keep`.
+        """Write one netCDF file, which `load` and ArviZ can open.
+
+        It includes y, the model's covariates and the columns named in `keep`.
         """
         if self.asked.rows is not None or self.asked.is_survey:
             raise ValueError(

@@ -123,7 +123,8 @@ def _priors(model: Model) -> list[str]:
     if model.size > 1:
         name, text = _weight_prior(model)
         described[name] = text
-    described |= {name: str(prior) for name, prior in model.coefficient_priors().items()}
+    for name, (prior, relative) in model.coefficient_priors().items():
+        described[name] = f"{prior}" + " about the typical value" * relative
     by_text: dict[str, list[str]] = {}
     for name, text in described.items():
         by_text.setdefault(text, []).append(name)
