@@ -55,6 +55,7 @@ transformed data {
   array[K] int kappa_place = append_array(rep_array(1, K - L), linspaced_int_array(L, 1, L));
   int effect_count = K * (mu_rows + kappa_rows);
   #include include/sizes.stan
+  matrix[N, 2] halves = half_angles(y);
   vector[V] grid_log_peak;
   for (v in 1 : V) {
     grid_log_peak[v] = von_mises_log_peak(grid[v]);
@@ -101,8 +102,8 @@ model {
     target += log_sum_exp(log(grid_prior) + von_mises_by_kappa(y, rule_offset, rule_weight, count,
                                                                mu[1], grid, grid_log_peak));
   } else {
-    y ~ von_mises_mixture(count, weights[p_row], means, mu_row, kappas, kappa_row, rule_offset,
-                          rule_weight);
+    y ~ von_mises_mixture(halves, count, weights[p_row], means, mu_row, kappas, kappa_row,
+                          rule_offset, rule_weight);
   }
 }
 generated quantities {

@@ -50,6 +50,7 @@ transformed data {
   array[K] int rho_place = append_array(rep_array(1, K - L), linspaced_int_array(L, 1, L));
   int effect_count = K * (mu_rows + rho_rows);
   #include include/sizes.stan
+  matrix[N, 2] halves = half_angles(y);
 }
 parameters {
   vector[S] z;
@@ -90,7 +91,7 @@ model {
   }
 
   if (step == 0) {
-    y ~ wrapped_cauchy_mixture(count, weights[p_row], means, mu_row, rhos, rho_row);
+    y ~ wrapped_cauchy_mixture(halves, count, weights[p_row], means, mu_row, rhos, rho_row);
   } else {
     y ~ rounded_wrapped_cauchy_mixture(step, count, weights[p_row], means, mu_row, rhos, rho_row);
   }

@@ -15,15 +15,19 @@ data {
   real step;
   vector[Q] rule_offset, rule_weight;
 }
+transformed data {
+  matrix[N, 2] halves = half_angles(y);
+}
 generated quantities {
   real normal_exact = normal_mixture_lpdf(y | count, weights, mu, mu_row, sigma, row);
   real normal_intervals = normal_mixture_log_mass(low, high, count, weights, mu, mu_row, sigma,
                                                   row);
-  real von_mises_exact = von_mises_mixture_lpdf(y | count, weights, mu, mu_row, kappa, row, [0]',
-                                                [1]');
-  real von_mises_rounded = von_mises_mixture_lpdf(y | count, weights, mu, mu_row, kappa, row,
-                                                  rule_offset, rule_weight);
-  real wrapped_cauchy_exact = wrapped_cauchy_mixture_lpdf(y | count, weights, mu, mu_row, rho, row);
+  real von_mises_exact = von_mises_mixture_lpdf(y | halves, count, weights, mu, mu_row, kappa, row,
+                                                [0]', [1]');
+  real von_mises_rounded = von_mises_mixture_lpdf(y | halves, count, weights, mu, mu_row, kappa,
+                                                  row, rule_offset, rule_weight);
+  real wrapped_cauchy_exact = wrapped_cauchy_mixture_lpdf(y | halves, count, weights, mu, mu_row,
+                                                          rho, row);
   real wrapped_cauchy_rounded = rounded_wrapped_cauchy_mixture_lpdf(y | step, count, weights, mu,
                                                                     mu_row, rho, row);
 }

@@ -151,7 +151,7 @@ def estimate_many(
         # One label's values alone could pass for radians, or for coarser compass points.
         counts = read_counts(per_row["counts"], readings.values) if "counts" in per_row else None
         units = data.get("units")
-        data["units"] = read_circle(column, readings, counts, units, accepted.also("heap"))
+        data["units"], _ = read_circle(column, readings, counts, units, accepted.also("heap"))
         data["checked"] = ("codes", "range")
         if readings.kind == "compass" and data.get("resolution") is None:
             data["resolution"] = sector_lattice(Ties.of(readings.values, counts, present)).step

@@ -31,8 +31,18 @@ if (F + U > 0) {
     vector[K * p_rows] ratios = exp(csr_matrix_times_vector(K * p_rows, F + U, W_value, W_column,
                                                             W_start, coefficients));
     matrix[p_rows, K] row_odds = rep_matrix(0, p_rows, K);
-    for (k in 1 : K) {
-      row_odds[ : , k] = p[k] * segment(ratios, (k - 1) * p_rows + 1, p_rows);
+    if (bands == 0) {
+      for (k in 1 : K) {
+        row_odds[ : , k] = p[k] * segment(ratios, (k - 1) * p_rows + 1, p_rows);
+      }
+    } else {
+      // A row is negative if it has escaped infection so far. Its effects multiply the force.
+      vector[p_rows + 1] exposed = exposure * exp(band_design * coefficients);
+      vector[p_rows] log_escape = log(p[1]) / sum(exposed[p_rows + 1 : p_rows + 1])
+                                  * exposed[1 : p_rows] .* ratios[p_rows + 1 : 2 * p_rows]
+                                  ./ ratios[1 : p_rows];
+      row_odds[ : , 1] = exp(log_escape);
+      row_odds[ : , 2] = -expm1(log_escape);
     }
     weights += append_row(rep_matrix(0, p_rows, K), control_weights);
     weights[1 : p_rows] = diag_pre_multiply(inv(row_odds * ones_vector(K)), row_odds);

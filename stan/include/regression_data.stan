@@ -20,3 +20,9 @@ array[X_starts] int X_start;
 vector[W_entries] W_value;
 array[W_entries] int W_column;
 array[W_starts] int W_start;
+
+// A catalytic model has a force of infection in each band of age; any other has no bands.
+int<lower=0> bands;
+// The time that each distinct row of the weights has spent in each band, and last the typical row.
+matrix[bands ? p_rows + 1 : 0, bands] exposure;
+matrix[bands, F + sum(term_size)] band_design; // from [beta, u] to the logs of the forces

@@ -146,7 +146,9 @@ class _Run:
         self.lock = threading.Lock()
 
     def all(self, chains: Sequence[Chain], cores: int) -> list[ChainOutput]:
-        with ThreadPoolExecutor(cores) as pool:
+        # The spare threads start the next chains while the last ones' output is being read.
+        self.free_cores = threading.Semaphore(cores)
+        with ThreadPoolExecutor(2 * cores) as pool:
             try:
                 files: dict[int, str] = {}
                 futures = []
@@ -186,6 +188,14 @@ class _Run:
 
     def _one(self, number: int, data: str, step_size: float | None) -> ChainOutput:
         output = f"draws-{number}.csv"
+        with self.free_cores:
+            self._run_stan(number, data, step_size, output)
+        try:
+            return read_chain(self.folder / output, self.variables, self.draws, self.tuning.thin)
+        except EOFError:
+            raise RuntimeError(_DISK_FULL) from None
+
+    def _run_stan(self, number: int, data: str, step_size: float | None, output: str) -> None:
         command = [str(self.executable), f"id={number}", "data", f"file={data}"]
         command += [f"init=inits-{number}.json", *self._arguments(step_size), f"file={output}"]
         with self.lock:
@@ -208,10 +218,6 @@ class _Run:
                 self.progress.update(number, line)
         if process.returncode:
             raise RuntimeError(_explanation(process.returncode, last))
-        try:
-            return read_chain(self.folder / output, self.variables, self.draws, self.tuning.thin)
-        except EOFError:
-            raise RuntimeError(_DISK_FULL) from None
 
 
 def _explanation(code: int, last_line: str) -> str:

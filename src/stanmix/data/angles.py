@@ -18,7 +18,8 @@ from stanmix.parsing.readings import Readings
 
 def read_circle(
     column: pd.Series, readings: Readings, counts: Floats | None, units: Any, accepted: Accepted
-) -> Circle:
+) -> tuple[Circle, Ties]:
+    """The ties are of the values as they were given, in any turn."""
     values, kind = readings.values, readings.kind
     circle = circle_of(units, values[:0], kind, "y")
     if readings.side.any():
@@ -26,7 +27,7 @@ def read_circle(
         refuse_rows(column, readings.side != 0, "y", "is censored", remedy)
     ties = Ties.of(values, counts, ~np.isnan(values) if counts is None else counts > 0)
     if not len(ties):
-        return circle
+        return circle, ties
     refuse_codes(column, values, codes_on_circle(ties, circle, accepted.offered), accepted)
     refuse_out_of_range(column, values, ties, circle, accepted)
     # Only now are values too large for radians, since a code or a date has a better message.
@@ -35,4 +36,4 @@ def read_circle(
         refuse_other_unit(ties, circle, units is not None, accepted)
     if kind != "compass":
         refuse_heap(column, values, ties, circle, accepted)
-    return circle
+    return circle, ties

@@ -53,10 +53,12 @@ class Observations:
             return self.points(rows, rows.usable).tabulated()
         # The ties are sorted already, but for where a circle is cut.
         x, zeros = self.space.to_internal(rows.ties.values), np.zeros(len(rows.ties), np.int8)
-        order = np.argsort(x, kind="stable")
-        starts = run_starts(x := x[order])
-        count, zeros = np.add.reduceat(rows.ties.counts[order], starts), zeros[starts]
-        return Points(x[starts], count, zeros, zeros - 1, zeros, self.space, None, self.design)
+        points = Points(x, rows.ties.counts, zeros, zeros - 1, zeros, self.space, None, self.design)
+        if (x[1:] > x[:-1]).all():
+            return points
+        points = points[np.argsort(x, kind="stable")]
+        starts = run_starts(points.x)
+        return replace(points[starts], count=np.add.reduceat(points.count, starts))
 
     @cached_property
     def cell_sizes(self) -> Floats:

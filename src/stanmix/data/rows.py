@@ -1,7 +1,7 @@
 """The user's columns, validated and still in their own units and order."""
 
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -127,8 +127,9 @@ def read_rows(
         counts = read_counts(index.beside(counts, "counts"), readings.values)
     vouched = _check_total(column, readings.values, accepted)
     space: Space
+    ties = None
     if family.circular:
-        space = read_circle(column, readings, counts, units, accepted)
+        space, ties = read_circle(column, readings, counts, units, accepted)
     else:
         space = space_of(family, units, readings.values, readings.kind, "y")
         if accepted.offered:
@@ -144,9 +145,19 @@ def read_rows(
     if known is not None:
         control = _read_known(index.beside(known, "known"), components)
     cell = np.zeros(len(column), np.int8)
-    rows = Rows(space.canonical(values), side, control, cell, counts, index, missing=missing)
+    rows = Rows(values, side, control, cell, counts, index, missing=missing)
+    if ties and counts is None and _within_one_turn(ties, space):
+        rows.__dict__["ties"] = ties
+    else:
+        rows = replace(rows, y=space.canonical(values))
     sectors = sector_lattice(rows.ties) if readings.kind == "compass" else None
     return Input(rows, space, sectors, column, vouched)
+
+
+def _within_one_turn(ties: Ties, space: Space) -> bool:
+    """If so, the values need be neither wrapped nor sorted again."""
+    ends = ties.values[[0, -1]]
+    return np.array_equal(space.canonical(ends), ends)
 
 
 def _check_total(column: pd.Series, values: Floats, accepted: Accepted) -> Floats:

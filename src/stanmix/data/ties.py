@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stanmix.arrays import Floats, Ints, Mask, tally
+from stanmix.arrays import Floats, Mask, tally
 from stanmix.model.spaces import TURN, Circle, Space
 
 # A normal of this sd has a peak of 1 / gap: no higher than an interval of that width can score.
@@ -37,16 +37,19 @@ class Ties:
         return self.total - len(self) >= max(4, 0.2 * self.total)
 
 
-def unrolled(space: Space, values: Floats) -> tuple[Ints | slice, Floats]:
-    """An order of sorted values, and their internal ones, which increase in it.
+def unrolled(space: Space, ties: Ties) -> tuple[Ties, Floats]:
+    """The ties in an order in which their internal values increase, and those values.
 
     A circle is cut open at its widest gap, so that nothing depends on where its seam is.
     """
+    values = ties.values
     if not isinstance(space, Circle):
-        return slice(None), space.to_internal(values)
+        return ties, space.to_internal(values)
     cut = int(np.diff(values, append=values[0] + space.period).argmax()) + 1
-    x = values / space.scale
-    return np.roll(np.arange(len(x)), -cut), np.concatenate([x[cut:], x[:cut] + TURN])
+    turned = Ties(np.roll(values, -cut), np.roll(ties.counts, -cut))
+    x = turned.values / space.scale
+    x[len(x) - cut :] += TURN
+    return turned, x
 
 
 def real_gaps(values: Floats) -> Floats:
@@ -69,6 +72,6 @@ def width_floor(x: Floats, counts: Floats, cell: float) -> float:
         return _GAP_TO_WIDTH * float(close - cell)
     # Ties in a sparse stretch would still pay for a spike, so cap what any can gain at 4 nats.
     tied = np.flatnonzero(counts > 1)
-    gaps = np.concatenate([[np.inf], np.diff(x), [np.inf]])
-    rewarding = np.minimum(gaps[tied], gaps[tied + 1]) * np.exp(-4 / counts[tied])
+    neighbours = np.abs(x.take([tied - 1, tied + 1], mode="wrap") - x[tied])
+    rewarding = neighbours.min(axis=0) * np.exp(-4 / counts[tied])
     return _GAP_TO_WIDTH * float(max(close, min(rewarding.max(initial=0), wide)))

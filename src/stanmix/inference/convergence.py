@@ -1,19 +1,20 @@
-"""R-hat and effective sample sizes, through ArviZ."""
+"""R-hat and effective sample sizes, as ArviZ defines them and the tests check.
 
-import threading
+ArviZ takes one quantity at a time and loops over lags in Python, which was a tenth of a small fit
+and a fifth of one with 100 groups. Here many quantities are measured at once.
+"""
+
 from collections.abc import Mapping
 from functools import lru_cache
 
 import numpy as np
 import pandas as pd
 
-from stanmix.arrays import Floats, run_starts
+from stanmix.arrays import Floats, chunks
 
 MAX_R_HAT = 1.01
 MIN_ESS = 400
 COLUMNS = ["ess_bulk", "ess_tail", "r_hat"]
-# ArviZ swaps the warning filters as it works. Two threads at once would leave them all ignored.
-_ONE_AT_A_TIME = threading.Lock()
 
 
 @lru_cache(maxsize=4)
@@ -26,53 +27,81 @@ def _normal_scores(size: int) -> Floats:
 
 
 def _rank_normalised(values: Floats) -> tuple[Floats, Floats]:
-    """Normal scores in the shape of `values`, and the values sorted.
-
-    ArviZ would rank each parameter three times through scipy.stats, which takes a quarter of
-    a small fit. Given the scores, its results are the same.
-    """
-    order = np.argsort(values, axis=None)
+    """The normal scores within each row of (Q, draws), and the rows sorted."""
+    size = values.shape[1]
+    order = (np.argsort(values) + size * np.arange(len(values))[:, None]).ravel()
     ordered = values.ravel()[order]
-    starts = run_starts(ordered)
+    changes = np.append(True, ordered[1:] != ordered[:-1])
+    changes[::size] = True
+    starts = np.flatnonzero(changes)
     ties = np.diff(starts, append=values.size)
     scores = np.empty(values.size)
-    scores[order] = np.repeat(_normal_scores(values.size)[2 * starts + ties - 1], ties)
-    return scores.reshape(values.shape), ordered
+    scores[order] = np.repeat(_normal_scores(size)[2 * (starts % size) + ties - 1], ties)
+    return scores.reshape(values.shape), ordered.reshape(values.shape)
 
 
-def _measure(draws: Floats) -> tuple[float, float, float]:
-    from arviz_stats.base import array_stats
+def _variances(chains: Floats) -> tuple[Floats, Floats]:
+    """Of (Q, chains, draws): the variance within chains, and the estimate of the whole."""
+    within = chains.var(axis=2, ddof=1).mean(axis=1)
+    return within, within * (1 - 1 / chains.shape[2]) + chains.mean(axis=2).var(axis=1, ddof=1)
 
-    half = draws.shape[1] // 2
-    if half < 4 or not np.isfinite(draws).all():
-        return np.nan, np.nan, np.nan
-    halves = np.vstack([draws[:, :half], draws[:, -half:]])
-    bulk, ordered = _rank_normalised(halves)
-    if ordered[0] == ordered[-1]:
-        return draws.size, draws.size, 1.0
-    size = len(ordered)
-    folded, _ = _rank_normalised(np.abs(halves - (ordered[size // 2 - 1] + ordered[size // 2]) / 2))
-    tails = [halves <= ordered[int(share * (size - 1))] for share in (0.05, 0.95)]
+
+def _ess(chains: Floats) -> Floats:
+    """(Q,) by Geyer's initial monotone sequence."""
+    length, total, (within, whole) = chains.shape[2], chains[0].size, _variances(chains)
+    padded = 2 ** (2 * length - 1).bit_length()
+    spectrum = np.fft.rfft(chains - chains.mean(axis=2, keepdims=True), padded)
+    power = (np.square(spectrum.real) + np.square(spectrum.imag)).mean(axis=1)
+    covariance = np.fft.irfft(power)[:, : (length - 1) // 2 * 2] / length
+    rho = 1 - (within[:, None] - covariance) / whole[:, None]
+    rho[:, 0] = 1
+    pairs, rows = rho[:, ::2] + rho[:, 1::2], np.arange(len(chains))
+    counted = np.logical_and.accumulate(pairs[:, :-1] > 0, axis=1)
+    last = counted.sum(axis=1)
+    edge = rho[rows, 2 * last]
+    time = 2 * (np.minimum.accumulate(pairs[:, :-1], axis=1) * counted).sum(axis=1) - 1
+    time += np.where(pairs[rows, last] >= 0, edge, np.maximum(edge, 0))
+    ess: Floats = np.where(whole > 0, total / np.maximum(time, 1 / np.log10(total)), total)
+    return ess
+
+
+def _measure(draws: Floats) -> Floats:
+    """(Q, 3) from (Q, chains, draws)."""
+    count, half = len(draws), draws.shape[2] // 2
+    if half < 4:
+        return np.full((count, 3), np.nan)
+    halves = np.hstack([draws[..., :half], draws[..., -half:]])
+    flat = halves.reshape(count, -1)
+    (bulk, ordered), size = _rank_normalised(flat), flat.shape[1]
     with np.errstate(divide="ignore", invalid="ignore"):
-        ess = array_stats.ess(np.array([bulk, *tails]), method="identity")
-        r_hat = array_stats.rhat(np.array([bulk, folded]), method="identity")
-    return ess[0], ess[1:].min(), np.fmax(*r_hat)
+        middle = ordered[:, size // 2 - 1 : size // 2 + 1].mean(axis=1, keepdims=True)
+        folded, _ = _rank_normalised(np.abs(flat - middle))
+        tails = [flat <= ordered[:, [int(share * (size - 1))]] for share in (0.05, 0.95)]
+        ess = [_ess(x.reshape(halves.shape).astype(float)) for x in (bulk, *tails)]
+        within, whole = _variances(np.vstack([bulk, folded]).reshape(-1, *halves.shape[1:]))
+        r_hat = np.fmax(*np.sqrt(whole / within).reshape(2, -1))
+    table = np.column_stack([ess[0], np.minimum(*ess[1:]), r_hat])
+    table[ordered[:, 0] == ordered[:, -1]] = draws[0].size, draws[0].size, 1
+    table[~np.isfinite(draws).all(axis=(1, 2))] = np.nan
+    return table
 
 
 def convergence_table(columns: Mapping[str, Floats], chains: int) -> pd.DataFrame:
     """A row of COLUMNS for each quantity, whose draws are given chain after chain."""
-    rows: list[tuple[float, float, float]] = []
-    measured: dict[float, tuple[Floats, tuple[float, float, float]]] = {}
+    distinct: list[Floats] = []
+    places: list[int] = []
+    by_first_draw: dict[float, int] = {}
     for values in columns.values():
         # Of two weights that sum to 1, the second repeats the first's figures.
-        twin = measured.get(round(1 - values[0], 9))
-        if twin and np.allclose(twin[0] + values, 1, rtol=0, atol=1e-12):
-            rows.append(twin[1])
-        else:
-            with _ONE_AT_A_TIME:
-                rows.append(_measure(values.reshape(chains, -1)))
-            measured[round(values[0], 9)] = values, rows[-1]
-    return pd.DataFrame(np.reshape(rows, (-1, 3)), index=list(columns), columns=COLUMNS)
+        twin = by_first_draw.get(round(1 - values[0], 9))
+        if twin is None or not np.allclose(distinct[twin] + values, 1, rtol=0, atol=1e-12):
+            twin = by_first_draw[round(values[0], 9)] = len(distinct)
+            distinct.append(values)
+        places.append(twin)
+    table = np.empty((len(distinct), 3))
+    for some in chunks(len(distinct), 8 * len(distinct[0])) if distinct else ():
+        table[some] = _measure(np.reshape(distinct[some], (len(distinct[some]), chains, -1)))
+    return pd.DataFrame(table[places], index=list(columns), columns=COLUMNS)
 
 
 def problems(table: pd.DataFrame, divergences: int) -> list[str]:

@@ -153,10 +153,10 @@ def _model(request: Request, regression: Regression, observations: Observations)
         cell = cell if np.isfinite(cell) else 1.0
     floor = cell * request.family.finest_share
     if request.size > 1:
-        order, x = unrolled(space, ties.values)
+        turned, x = unrolled(space, ties)
         # Values that a mean follows can lie far apart and still be well fitted. Ties can't.
         room = 100 if regression.moves(MEAN) and not ties.many else 1
-        floor = max(floor, width_floor(x, ties.counts[order], cell) / room)
+        floor = max(floor, width_floor(x, turned.counts, cell) / room)
     controls = table[table.known >= 0]
     controlled = np.unique(controls.known).tolist()
     if not space.circular and not regression.moves(MEAN):

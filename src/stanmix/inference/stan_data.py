@@ -127,6 +127,7 @@ def _regression_data(
         **{f"{name}_rows": counts[place] for place, name in names},
         **_sparse("W", [matrices.pop(WEIGHTS)] if WEIGHTS in matrices else []),
         **_sparse("X", list(matrices.values())),
+        "bands": 0,
     }
     return data, row_of_cell
 

@@ -38,6 +38,8 @@ _CHANCE = 1e-4
 _NEEDED = 12
 _NEEDED_BESIDE_ONE = 3  # where the rival is a class of one row in over 100
 _FEWEST_MEMBERS = 5
+# Among this many rows, a few beyond a gap of up to this share of the range can move nothing.
+_MANY_ROWS, _HARMLESS = 100_000, 0.25
 
 
 def refuse_strays(problem: Problem) -> None:
@@ -68,14 +70,18 @@ def _far_rows(problem: Problem) -> list[tuple[Mask, float]]:
     if rows.ties.total < _FEWEST_ROWS or len(rows.ties) < 4:
         return []
     most = max(2, _MOST_SHARE * rows.ties.total)
+    least = _HARMLESS * (rows.ties.total >= _MANY_ROWS)
     ends: list[list[tuple[Mask, float]]] = []
+    unrolled_ties = None
     for side, limit in zip((-1, 1), problem.observations.limits, strict=True):
         # ">1500" lies at least that far out, but "<1500" need not.
         placed = rows.usable & (rows.side != -side)
-        ties = Ties.of(rows.y, rows.counts, placed) if (rows.side == side).any() else rows.ties
-        order, x = unrolled(space, ties.values)
-        values = ties.values[order][::-side]
-        gaps = _wide_gaps(Ties(-side * x, ties.counts[order])[::-side], most)
+        if rows.side.any() or not unrolled_ties:
+            own = Ties.of(rows.y, rows.counts, placed) if (rows.side == side).any() else rows.ties
+            own, x = unrolled(space, own)
+            unrolled_ties = own.values, x, own.counts
+        values, x, counts = (array[::-side] for array in unrolled_ties)
+        gaps = [gap for gap in _wide_gaps(Ties(-side * x, counts), most) if gap[1] > least]
         found = [(placed & np.isin(rows.y, values[:count]), size) for count, size in gaps]
         ends.append([one for one in found if not _vouched_for(problem, one[0], limit)])
     sets = [*ends[0], *ends[1]]

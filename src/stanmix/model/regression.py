@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 GROUP = "group"
+_FEW_LEVELS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +93,10 @@ class Regression:
         if not terms or not isinstance(last := terms[-1], Levels):
             return 0, 0
         own = [isinstance(term, Levels) and term.factors == last.factors for term in terms]
-        return last.size, int(np.dot(own, [len(effect.loading) for effect in self.effects]))
+        each = int(np.dot(own, [len(effect.loading) for effect in self.effects]))
+        # A few weights cost less to whiten along with all else than to give a stage of their own.
+        few = last.size * each <= _FEW_LEVELS and not self.moves_components
+        return (0, 0) if few else (last.size, each)
 
     @cached_property
     def group_effect(self) -> Effect | None:

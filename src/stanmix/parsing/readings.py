@@ -117,8 +117,11 @@ _CLOCK = _Reader(
 def _reader_for(text: pd.Series) -> _Reader:
     """The reader that suits most of the values, so that an error names the odd ones."""
     some = text.iloc[evenly(len(text), _TRIAL_VALUES)]
+    clocks = some.str.contains(r"\d[:h]\d|\d\s*[ap]\.?\s?m").sum()
+    if 2 * clocks > len(some):
+        return _CLOCK
     votes = {
-        _CLOCK: some.str.contains(r"\d[:h]\d|\d\s*[ap]\.?\s?m").sum(),
+        _CLOCK: clocks,
         _COMPASS: np.isfinite(_bearings(some)).sum(),
         _NUMBERS: np.isfinite(_numbers(some)).sum(),
     }

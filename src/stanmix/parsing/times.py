@@ -43,6 +43,16 @@ _PARTS = (
 
 def clock_hours(text: pd.Series) -> Floats:
     """The time of day, as written, of each lower-case text; NaN where it isn't understood."""
+    plain = text.str.fullmatch(r"\d\d:\d\d:[0-5]\d").to_numpy(bool)
+    hours = np.empty(len(text))
+    # There can be 86,400 of these, and they have no other parts to look for.
+    hours[plain] = _seconds(text[plain], ["%H:%M:%S"]) / 3600
+    if (rest := ~plain | np.isnan(hours)).any():
+        hours[rest] = _from_parts(text[rest])
+    return hours
+
+
+def _from_parts(text: pd.Series) -> Floats:
     parts = text.str.extract(_PARTS).fillna("").astype(object)
     hours = _by_distinct(parts["time"].str.replace("h", ":") + parts["half"], _hours)
     # A year after the time, as C's ctime writes it, belongs to the date.
@@ -92,8 +102,8 @@ def _seconds(text: pd.Series, formats: list[str]) -> Floats:
     for pattern in formats:
         if not unread.any():
             break
-        moments = pd.to_datetime(text[unread], format=pattern, errors="coerce")
-        seconds[unread] = (moments - moments.dt.normalize()).dt.total_seconds()
+        moments = pd.to_datetime(text.array[unread], format=pattern, errors="coerce").to_numpy()
+        seconds[unread] = (moments - moments.astype("datetime64[D]")) / np.timedelta64(1, "s")
         unread &= np.isnan(seconds)
     return seconds
 

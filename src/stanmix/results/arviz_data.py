@@ -22,6 +22,7 @@ def arviz_tree(
     model: Model,
     observations: Observations,
     posterior: Posterior,
+    quantities: list[Quantity],
     log_likelihood: bool,
     dimensions: bool = False,
 ) -> "xarray.DataTree":
@@ -41,7 +42,7 @@ def arviz_tree(
         statistics[name] = statistics[name].astype(kind)
     usable = rows.usable
     groups = {
-        "posterior": _posterior(model.free_quantities(posterior.params), by_draw({}), dimensions),
+        "posterior": _posterior(quantities, by_draw({}), dimensions),
         "sample_stats": by_draw(statistics),
         "observed_data": xarray.Dataset({"y": ("row", rows.y[usable])}),
     }

@@ -28,11 +28,10 @@ def describe(
         components=[],
         accepted=Accepted.read(accept),
     )
-    weights = rows.weights[rows.usable]
     refuse_empty(rows.usable)
     warn_of_rows(rows, stacklevel=3)
-    n = weights.sum()
-    vector = np.exp(1j * circle.to_internal(rows.y[rows.usable])) @ weights / n
+    n = rows.ties.total
+    vector = np.exp(1j * circle.to_internal(rows.ties.values)) @ rows.ties.counts / n
     length = min(abs(vector), 1.0) if abs(vector) > 1e-12 else 0.0
     mean = circle.canonical(circle.from_internal(np.angle(vector))) if length else np.nan
     return pd.Series(

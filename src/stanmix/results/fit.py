@@ -307,7 +307,8 @@ class Fit:
 
     def to_arviz(self, log_likelihood: bool = False) -> "xarray.DataTree":
         """An ArviZ DataTree. `log_likelihood` adds that group, with its rows-by-draws array."""
-        return arviz_tree(self.model, self.observations, self.posterior, log_likelihood)
+        parts = self.model, self.observations, self.posterior, self._quantities
+        return arviz_tree(*parts, log_likelihood)
 
     def stan_code(self) -> str:
         """The Stan program, with its includes expanded."""

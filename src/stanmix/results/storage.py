@@ -26,7 +26,8 @@ def write(
     import xarray
 
     arrays = format_2.write(model, observations, posterior, is_prior)
-    tree = arviz_tree(model, observations, posterior, log_likelihood=False, dimensions=True)
+    named = model.free_quantities(posterior.params)
+    tree = arviz_tree(model, observations, posterior, named, log_likelihood=False, dimensions=True)
     tree["stanmix"] = xarray.DataTree(xarray.Dataset(arrays))
     tree.attrs[_VERSION_KEY] = FORMAT_VERSION
     # HDF5 copes badly with a failed write, so it only ever writes to memory.
