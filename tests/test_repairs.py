@@ -56,7 +56,7 @@ def assert_conjugate(fit):
 
 
 def in_groups(**options):
-    return sm.estimate(THREE, "normal", k=3, groups=np.arange(140) % 4, seed=1, **options)
+    return sm.estimate(THREE, "normal", k=3, groups=np.arange(140) % 12, seed=1, **options)
 
 
 def test_an_easy_fit_is_one_short_run(runs):
