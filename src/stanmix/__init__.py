@@ -13,7 +13,9 @@ from stanmix.model.spaces import Circle
 from stanmix.results.comparison import compare
 from stanmix.results.description import describe
 from stanmix.results.diagnostics import ConvergenceWarning, Diagnostics
-from stanmix.results.fit import Fit, load, overlap
+from stanmix.results.fit import Fit, overlap
+from stanmix.results.fits import Fits
+from stanmix.results.loading import load
 from stanmix.results.maximum import MaximumLikelihood
 from stanmix.results.summaries import (
     difference,
@@ -43,6 +45,7 @@ __all__ = [
     "ConvergenceWarning",
     "Diagnostics",
     "Fit",
+    "Fits",
     "MaximumLikelihood",
     "Mixture",
     "Simulation",

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from stanmix.arrays import Floats, evenly
-from stanmix.batch import fit_one, read_arguments, run_all
 from stanmix.data.points import Points
 from stanmix.data.rows import read_limits
 from stanmix.inference import likelihood
 from stanmix.inference.runner import SamplerOptions
+from stanmix.jobs import fit_one, read_arguments, run_all
 from stanmix.model.families import space_of
 from stanmix.model.parameters import Params
 from stanmix.model.regression import Regression

@@ -366,11 +366,6 @@ def ensemble_of(source: Fit | Mixture) -> Ensemble:
     return source.population().ensemble() if isinstance(source, Fit) else source.ensemble.pooled()
 
 
-def load(path: str | os.PathLike[str]) -> Fit:
-    """Read a fit that `Fit.save` wrote. It needs no CmdStan."""
-    return Fit(*storage.read(path))
-
-
 def overlap(a: Fit | Mixture, b: Fit | Mixture) -> pd.Series | float:
     """The area under both of two densities, from 0 to 1: per draw, or a number for two Mixtures."""
     if not isinstance(a, Fit | Mixture) or not isinstance(b, Fit | Mixture):
