@@ -33,6 +33,7 @@ def surface():
             fields = dataclasses.fields(value) if dataclasses.is_dataclass(value) else ()
             members = {field.name for field in fields}
             members.update([] if value is sm.Circle else dir(value))
+            members -= set(dir(dict)) if issubclass(value, dict) else set()
             for member in sorted(members - _INTERNAL):
                 if not member.startswith("_"):
                     own = getattr(value, member, None)
