@@ -277,7 +277,8 @@ def test_every_plot_takes_covariates(fit, plot):
         (("prevalance", "age"), "Did you mean 'prevalence'"),
         (("mass", "age"), "needs its range"),
         (("mu", ["age", "sex", "clinic"]), "1 to 2 columns"),
-        (("p_1", "name"), "400 levels"),
+        (("p", "name"), "400 levels"),
+        (("prevalence",), "`by` is needed"),
     ],
 )
 def test_plot_effect_refuses_what_it_cannot_draw(fit, arguments, message):

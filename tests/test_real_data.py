@@ -96,6 +96,9 @@ def test_haiti_non_responders_below_the_limit(real, real_reference):
     truth = {"mu_1": expected["mu"], "sd_1": expected["sd"], "p_1": expected["normal_weight"]}
     assert_covers(fit, truth, sds=0.5)
     assert "beyond a detection limit" not in str(fit)
+    cutoff = fit.cutoff()
+    assert (cutoff["cutoff"] == 0.1).all()
+    assert cutoff["sensitivity"].max() < 1
 
 
 def test_tiger_and_macaque_overlap(real):

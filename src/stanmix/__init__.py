@@ -13,8 +13,9 @@ from stanmix.model.spaces import Circle
 from stanmix.results.comparison import compare
 from stanmix.results.description import describe
 from stanmix.results.diagnostics import ConvergenceWarning, Diagnostics
-from stanmix.results.fit import Fit, load, overlap
+from stanmix.results.fit import Fit, load
 from stanmix.results.maximum import MaximumLikelihood
+from stanmix.results.overlaps import overlap
 from stanmix.results.summaries import (
     difference,
     posterior_intervals,
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
         plot_membership,
         plot_posterior,
         plot_predictive,
+        plot_roc,
         plot_rose,
         plot_trace,
     )
@@ -62,6 +64,7 @@ __all__ = [
     "plot_membership",
     "plot_posterior",
     "plot_predictive",
+    "plot_roc",
     "plot_rose",
     "plot_trace",
     "posterior_intervals",

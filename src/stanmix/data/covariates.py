@@ -28,6 +28,7 @@ class Data:
     table: pd.DataFrame | None = None
     kept: tuple[str, ...] = ()  # the columns that `save` writes, beside the model's own
     group_name: str = GROUP  # the column that `groups` named
+    y_name: str = "y"  # what the user calls y, for the axes of plots
 
     @classmethod
     def read(cls, data: Any, groups: Any, keep: Any) -> "Data":
@@ -39,6 +40,13 @@ class Data:
         table = read_table(data, "data")
         kept = tuple(dict.fromkeys(str(column_of(table, str(name), "keep").name) for name in names))
         return cls(table, kept, groups if isinstance(groups, str) else GROUP)
+
+    def naming(self, y: Any) -> "Data":
+        """With the name of the column y, if it has one in words."""
+        name = getattr(y, "name", None)
+        return (
+            replace(self, y_name=name.strip()) if isinstance(name, str) and name.strip() else self
+        )
 
     def lined_up(self, index: RowIndex, indexed: bool) -> "Data":
         """In the order of the rows of y. A table that came with an index is matched by it."""

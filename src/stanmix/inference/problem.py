@@ -77,7 +77,7 @@ def pose(
         components=component_names(request.k, request.uniform),
         accepted=accepted,
     )
-    table = table.lined_up(rows.index, has_index(data))
+    table = table.lined_up(rows.index, has_index(data)).naming(y)
     rows = with_covariates(rows, request, table, groups, by_user)
     space = standardised(space, rows)
     needs_sample = groups is not None or (request.size > 1 and "p" not in request.fixed)

@@ -1,16 +1,16 @@
 """Derived answers, one for each member of an ensemble."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from stanmix.arrays import Floats, Ints, chunks, log_sum_exp
+from stanmix.arrays import Floats, Ints, chunks
 from stanmix.model.ensemble import Ensemble
 from stanmix.model.spaces import TURN, Circle, Line, Space, read_position
-from stanmix.parsing.arguments import number_list, probability
+from stanmix.parsing.arguments import number_list
 from stanmix.parsing.labels import Label, find_labels
 
 
@@ -34,12 +34,6 @@ def _line_end(space: Line, value: Any, name: str, open_end: float = np.inf) -> f
     return open_end if value is None else read_position(space, value, name)
 
 
-def top_component(size: int, k: int) -> int:
-    if size < 2:
-        raise ValueError("Prevalence is a component's share, and this model has only one. Use k=2.")
-    return k - 1
-
-
 def population_shares(groups: tuple[Label, ...], weights: Any) -> Floats:
     """(G,) shares from a mapping of each group to its population."""
     if not isinstance(weights, Mapping | pd.Series):
@@ -60,54 +54,6 @@ def check_by_group(has_groups: bool, weights: Any) -> None:
         raise ValueError("`by_group` needs a model with groups. Pass `groups` when fitting.")
     if weights is not None:
         raise ValueError("`weights` combines the groups, so it can't go with `by_group=True`.")
-
-
-def cutoff(ensemble: Ensemble, specificity: float | None) -> dict[str, Floats]:
-    """The cut-off between the top component and the rest; NaN where there is none."""
-    if ensemble.space.circular or ensemble.k < 2:
-        raise ValueError(
-            'A cut-off needs two or more components on the line. Use "normal" or "lognormal" '
-            "with k=2; on a circle, see `membership`."
-        )
-    ensemble = ensemble.pooled()
-    within, p = ensemble.within(), ensemble.component_weights[:, 0]
-    negatives = p[:, :-1] / p[:, :-1].sum(axis=1, keepdims=True)
-
-    def below(x: Floats) -> Floats:
-        return within.component_mass(np.array([-np.inf]), x[:, None])[:, 0, :, 0]
-
-    def true_negatives(x: Floats) -> Floats:
-        share: Floats = (negatives * below(x)[:, :-1]).sum(axis=1)
-        return share
-
-    def log_odds(x: Floats) -> Floats:
-        joint = ensemble.log_joint(x[:, None])[:, 0, :, 0]
-        odds: Floats = joint[:, -1] - log_sum_exp(joint[:, :-1], axis=1)
-        return odds
-
-    if specificity is None:
-        means = (within.weights * within.mu).sum(axis=3)[:, 0]
-        x = _rising_root(log_odds, means[:, -2], means[:, -1])
-    else:
-        target = probability(specificity, "specificity")
-        mu, reach = within.mu[:, 0, :-1], 9 * within.width[:, 0, :-1]
-        low, high = (mu - reach).min(axis=(1, 2)), (mu + reach).max(axis=(1, 2))
-        x = _rising_root(lambda x: true_negatives(x) - target, low, high)
-    return {
-        "cutoff": ensemble.space.from_internal(x),
-        "sensitivity": 1 - below(x)[:, -1],
-        "specificity": true_negatives(x),
-    }
-
-
-def _rising_root(function: Callable[[Floats], Floats], low: Floats, high: Floats) -> Floats:
-    """Bisection for all members at once; NaN where the function doesn't rise through 0."""
-    crosses = (function(low) <= 0) & (function(high) >= 0)
-    for _ in range(50):
-        middle = (low + high) / 2
-        above = function(middle) > 0
-        low, high = np.where(above, low, middle), np.where(above, middle, high)
-    return np.where(crosses, low, np.nan)
 
 
 def _grid_points(ensemble: Ensemble) -> int:

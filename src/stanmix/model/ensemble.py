@@ -100,11 +100,6 @@ class Ensemble:
         weights = self.weights + 1e-300
         return replace(self, weights=weights / weights.sum(axis=3, keepdims=True))
 
-    def ranked(self) -> "Ensemble":
-        """With the components in the order of their means, on the line."""
-        order = np.argsort(self.middles()[0], kind="stable")
-        return self if self.space.circular else self._each(lambda array: array[:, :, order])
-
     def on_scale_of(self, space: Space) -> "Ensemble":
         """The same distributions on another fit's internal scale."""
         own = self.space

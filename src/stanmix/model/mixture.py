@@ -8,12 +8,15 @@ import numpy as np
 import pandas as pd
 
 from stanmix.arrays import Floats, chunks, softmax
-from stanmix.model import answers
+from stanmix.model import answers, roc
+from stanmix.model.classes import Classes, read_positive
+from stanmix.model.cutoffs import Aim, Cutoffs
 from stanmix.model.ensemble import Ensemble
 from stanmix.model.families import Family, family_named, space_of
 from stanmix.model.naming import Quantity, columns_of, group_quantities, typical_quantities
 from stanmix.model.parameters import Params
 from stanmix.model.peaks import peak_table
+from stanmix.model.readout import Readout
 from stanmix.model.spaces import Circle, read_angle, read_positions
 from stanmix.parsing import arguments
 from stanmix.parsing.alignment import RowIndex
@@ -39,7 +42,8 @@ class Mixture:
 
     ensemble: Ensemble
     _named: pd.Series
-    _ranked: Ensemble  # with the top component last
+    _order: list[int]  # the components from the lowest to the top one
+    _readout: Readout
 
     def __init__(
         self,
@@ -79,14 +83,22 @@ class Mixture:
         one = Ensemble.typical(kind, space, params, bool(uniform))
         named += group_quantities(one.components, groups, weights.T[None]) if groups else ()
         self.ensemble = replace(one, weights=weights[None, ..., None], groups=groups, shares=shares)
-        self._named, self._ranked = first_values(named), self.ensemble.ranked()
+        self._named, self._order = first_values(named), _order_of(self.ensemble)
+        self._readout = Readout(space)
 
     @classmethod
-    def of(cls, ensemble: Ensemble, params: pd.Series, ranked: bool = False) -> "Mixture":
+    def of(
+        cls,
+        ensemble: Ensemble,
+        params: pd.Series,
+        ranked: bool = False,
+        readout: Readout | None = None,
+    ) -> "Mixture":
         """Wrap an ensemble of one member, whose components may be `ranked` already."""
         mixture = cls.__new__(cls)
         mixture.ensemble, mixture._named = ensemble, params
-        mixture._ranked = ensemble if ranked else ensemble.ranked()
+        mixture._order = _order_of(ensemble, ranked)
+        mixture._readout = readout or Readout(ensemble.space)
         return mixture
 
     @property
@@ -151,17 +163,41 @@ class Mixture:
         masses = self.ensemble.mass(*answers.read_range(self.ensemble.space, lower, upper))
         return self._report(masses[0, :, 0], by_group, None)
 
-    def prevalence(self, by_group: bool = False, weights: Any = None) -> float | pd.Series:
-        """The top component's share; `weights` maps each group to its population."""
-        top = answers.top_component(len(self.ensemble.components), self.ensemble.k)
-        return self._report(self._ranked.component_weights[0, :, top], by_group, weights)
+    def positives(self, positive: Any = None) -> tuple[int, ...]:
+        """The components that count as positive: those given, or else the top one."""
+        return read_positive(positive, self.ensemble.components, self._order[self.ensemble.k - 1])
 
-    def cutoff(self, specificity: float | None = None) -> pd.Series:
+    def prevalence(
+        self, by_group: bool = False, weights: Any = None, *, positive: Any = None
+    ) -> float | pd.Series:
+        """The share of the `positive` components; `weights` maps each group to its population."""
+        shares = self.ensemble.component_weights[0][:, self.positives(positive)].sum(axis=1)
+        return self._report(shares, by_group, weights)
+
+    def cutoff(
+        self,
+        specificity: float | None = None,
+        sensitivity: float | None = None,
+        at: float | None = None,
+        *,
+        positive: Any = None,
+    ) -> pd.Series:
         """The cut-off with its sensitivity and specificity, as for `Fit.cutoff`."""
-        found = pd.DataFrame(answers.cutoff(self._ranked, specificity)).iloc[0].rename(None)
-        if found.isna().any():
+        classes = self._classes(positive)
+        found = Cutoffs.of([classes], Aim.read(specificity, sensitivity, at, self._readout))
+        if found.lacking:
             raise ValueError("Membership never crosses 0.5 between the means. Pass `specificity`.")
-        return found
+        return pd.Series({name: values.item() for name, values in found.columns.items()})
+
+    def roc(self, specificity: Any = None, *, positive: Any = None) -> pd.Series:
+        """The sensitivity at each specificity, as for `Fit.roc`."""
+        wanted = roc.read_specificities(specificity)
+        found = roc.roc(self._classes(positive), wanted)[0]
+        return pd.Series(found, pd.Index(wanted, name="specificity"), name="sensitivity")
+
+    def auc(self, *, positive: Any = None) -> float:
+        """The area under the ROC curve."""
+        return float(roc.auc(self._classes(positive))[0])
 
     def activity_level(self) -> float:
         """The mean of a circular density over its maximum."""
@@ -170,6 +206,15 @@ class Mixture:
     def peaks(self) -> pd.DataFrame:
         """A row per peak of the density."""
         return peak_table(self.ensemble, 0.95)
+
+    def _classes(self, positive: Any) -> Classes:
+        ensemble, order = self.ensemble, self._order
+        ranked = replace(
+            ensemble,
+            arguments=[values[:, :, order] for values in ensemble.arguments],
+            weights=ensemble.weights[:, :, order],
+        )
+        return Classes.of(ranked, tuple(map(order.index, self.positives(positive))), self._readout)
 
     def _report(self, values: Floats, by_group: bool, weights: Any) -> float | pd.Series:
         groups, shares = self.ensemble.groups, self.ensemble.shares
@@ -203,6 +248,12 @@ class Mixture:
         for rows in chunks(len(x), self.ensemble.pieces):
             result[rows] = function(x[rows])
         return result.reshape(shape)[()]
+
+
+def _order_of(ensemble: Ensemble, ranked: bool = False) -> list[int]:
+    if ranked or ensemble.space.circular:
+        return list(range(len(ensemble.components)))
+    return list(map(int, np.argsort(ensemble.middles()[0], kind="stable")))
 
 
 def first_values(quantities: list[Quantity]) -> pd.Series:

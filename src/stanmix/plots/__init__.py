@@ -6,6 +6,7 @@ from stanmix.plots.effect import plot_effect
 from stanmix.plots.membership import plot_membership
 from stanmix.plots.posterior import plot_posterior
 from stanmix.plots.predictive import plot_predictive
+from stanmix.plots.roc import plot_roc
 from stanmix.plots.rose import plot_rose
 from stanmix.plots.trace import plot_trace
 
@@ -16,6 +17,7 @@ __all__ = [
     "plot_membership",
     "plot_posterior",
     "plot_predictive",
+    "plot_roc",
     "plot_rose",
     "plot_trace",
 ]

@@ -9,23 +9,23 @@ import pandas as pd
 from stanmix.arrays import Floats
 from stanmix.model.spaces import Circle, Line, Space
 from stanmix.plots.dial import Dial, round_axes
-from stanmix.plots.style import POINT_BUDGET, number_labels, p9, round_breaks
+from stanmix.plots.style import POINT_BUDGET, number_labels, p9, plain, round_breaks
 
 # How far the greatest height reaches beyond the unit circle.
 _RISE = 1.2
 
 
-def density_title(space: Space) -> str:
+def density_title(space: Space, y_name: str) -> str:
     if isinstance(space, Circle):
         return f"Density per {Dial(space).unit}"
-    return "Density of ln y" if space.log else "Density"
+    return f"Density of ln {y_name}" if space.log else "Density"
 
 
-def value_axis(space: Space, small: bool = False) -> list[Any]:
+def value_axis(space: Space, y_name: str, small: bool = False) -> list[Any]:
     """The horizontal axis, in the user's units, so that layers they add land rightly."""
     # Axis titles are labels because a scale's name would override the user's `+ labs(...)`.
-    title = Dial(space).title if isinstance(space, Circle) else "y"
-    return [_value_scale(space, small), p9.labs(x=title)]
+    title = Dial(space).title if isinstance(space, Circle) and y_name == "y" else y_name
+    return [_value_scale(space, small), p9.labs(x=plain(title))]
 
 
 def _value_scale(space: Space, small: bool) -> Any:
@@ -55,6 +55,7 @@ class Flat:
 
     space: Space
     top: float
+    y_name: str
 
     def xy(self, x: Floats, height: Floats) -> tuple[Floats, Floats]:
         return self.space.from_internal(x), height
@@ -77,7 +78,12 @@ class Flat:
             expand=(0.01, 0, 0.04, 0),
         )
         limits = p9.expand_limits(y=[0, self.top])
-        return [*value_axis(self.space, small), heights, p9.labs(y=title), limits]
+        return [
+            *value_axis(self.space, self.y_name, small),
+            heights,
+            p9.labs(y=plain(title)),
+            limits,
+        ]
 
 
 @dataclass(frozen=True)

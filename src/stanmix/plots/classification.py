@@ -33,7 +33,7 @@ def plot_classification(fit: Fit, true_components: Any = None) -> ggplot:
     """
     fit = fitted_rows(fit)
     rows, space, components = fit.observations.rows, fit.model.space, fit.model.components
-    colours = style.component_colours(components)
+    colours = style.component_colours(fit.model.family, components)
     kept = rows.usable & (rows.known < 0)
     if true_components is not None:
         truth, labels = _read_truth(true_components, rows, kept)
@@ -46,7 +46,7 @@ def plot_classification(fit: Fit, true_components: Any = None) -> ggplot:
     estimated, weights = fit.membership().to_numpy()[kept].argmax(axis=1), rows.weights[kept]
     lane, lanes, wrong, score = estimated, list(colours), np.zeros(len(estimated), bool), ""
     if true_components is not None:
-        lane, lanes, wrong = _lanes(truth[kept], labels, estimated, components, weights)
+        lane, lanes, wrong = _lanes(truth[kept], labels, estimated, components, lanes, weights)
         score = f"Ringed: {weights @ wrong:,.0f} of {weights.sum():,.0f} misclassified"
 
     rng = np.random.default_rng(0)
@@ -70,7 +70,8 @@ def plot_classification(fit: Fit, true_components: Any = None) -> ggplot:
             axes += _shape_key(lanes)
     else:
         table = table.assign(x=table["value"], y=offset)
-        axes = _flat_lanes(space, lanes, "True component" if known else "Most probable component")
+        title = "True component" if known else "Most probable component"
+        axes = _flat_lanes(space, fit.observations.data.y_name, lanes, title)
     ring = {"size": 1.6 * size, "fill": "none", "color": style.INK, "stroke": 0.5}
     return style.assemble(
         [score, sampled],
@@ -82,10 +83,10 @@ def plot_classification(fit: Fit, true_components: Any = None) -> ggplot:
     )
 
 
-def _flat_lanes(space: Space, lanes: list[str], title: str) -> list[Any]:
+def _flat_lanes(space: Space, y_name: str, lanes: list[str], title: str) -> list[Any]:
     names = [style.plain(name).removeprefix("Component ") for name in lanes]
     return [
-        *value_axis(space),
+        *value_axis(space, y_name),
         p9.scale_y_continuous(breaks=list(range(len(lanes))), labels=names),
         p9.labs(y=title),
         p9.expand_limits(y=[-0.4, len(lanes) - 0.6]),
@@ -135,20 +136,23 @@ def _lanes(
     labels: tuple[Label, ...],
     estimated: Ints,
     components: list[int | str],
+    titles: list[str],
     weights: Floats,
 ) -> tuple[Ints, list[str], Mask]:
     """Each row's lane, the lanes' names in the order of their components, and the errors."""
     size = len(components)
     agreement = np.bincount(truth * size + estimated, weights, len(labels) * size)
     # A fraction of a row settles ties in favour of a label's namesake.
-    namesake = [[str(label) == str(own) for own in components] for label in labels]
+    short = [title.removeprefix("Component ") for title in titles]
+    aliases = [{str(own), name.casefold()} for own, name in zip(components, short, strict=True)]
+    namesake = [[str(label).casefold() in own for own in aliases] for label in labels]
     pairs = cheapest_pairs(-agreement.reshape(-1, size) - np.array(namesake) / (2 * size))
     matched = np.array([pairs.get(j, size) for j in range(len(labels))])
     order = np.argsort(matched, kind="stable")
     names = [
         f"{labels[j]} (unmatched)"
         if j not in pairs
-        else str(labels[j]) + f" (as {components[pairs[j]]})" * (not namesake[j][pairs[j]])
+        else str(labels[j]) + f" (as {short[pairs[j]]})" * (not namesake[j][pairs[j]])
         for j in order
     ]
     return np.argsort(order)[truth], names, matched[truth] != estimated

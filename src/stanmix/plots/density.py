@@ -55,9 +55,8 @@ def plot_density(
         scene = replace(scene, name=str(label))
     ensemble, space = scene.ensemble.thinned(lines.BAND_DRAWS), scene.ensemble.space
     named = lines.read_curves(curves, scene)
-    apart = (
-        component_colours(ensemble.components) if arguments.flag(components, "components") else {}
-    )
+    colours = component_colours(ensemble.family, ensemble.components)
+    apart = colours if arguments.flag(components, "components") else {}
     uncertainty = lines.Uncertainty.read(scene, draws, prob, 1, len(apart) + len(named))
     unrolled = arguments.flag(unrolled, "unrolled")
 
@@ -88,11 +87,14 @@ def plot_density(
     canvas: Canvas
     key, note = censoring_key(scene)
     if isinstance(space, Circle) and not unrolled:
-        canvas, note = Round(Dial(space), top), f"Rings: {density_title(space).lower()}"
+        canvas, note = (
+            Round(Dial(space), top),
+            f"Rings: {density_title(space, scene.y_name).lower()}",
+        )
         axes = canvas.axes(x[heights.argmin()], scene.small)
     else:
-        canvas = Flat(space, top)
-        axes = canvas.axes(density_title(space), scene.small)
+        canvas = Flat(space, top, scene.y_name)
+        axes = canvas.axes(density_title(space, scene.y_name), scene.small)
     fills = {curve.name: curve.colour for curve in drawn} | BAR_COLOURS
     return assemble(
         [note, scene.caption],

@@ -9,13 +9,14 @@ from plotnine import ggplot
 
 from stanmix.arrays import Floats, evenly
 from stanmix.model.population import Population, Weighted
+from stanmix.model.regression import GROUP
 from stanmix.model.spaces import Circle
 from stanmix.parsing import arguments
 from stanmix.parsing.labels import places_of
 from stanmix.parsing.tables import Column, Table
 from stanmix.plots import effect_layers, style
 from stanmix.plots.effect_layers import Axis
-from stanmix.plots.lines import BAND_DRAWS
+from stanmix.plots.lines import BAND_DRAWS, quantiles
 from stanmix.plots.scene import require_fit
 from stanmix.results import asking
 from stanmix.results.effects import Outcome, Seen, outcomes
@@ -23,7 +24,6 @@ from stanmix.results.fit import Fit
 from stanmix.results.summaries import interval_levels
 
 _GRID, _BINS = 50, 14
-_MOST_LEVELS = 60
 # Rows of the other covariates that stand for them all.
 _AVERAGED_ROWS = 200
 _FEWEST_IN_BIN = 5
@@ -31,7 +31,14 @@ _MOST_DOTS = 1500
 
 
 def plot_effect(
-    fit: Fit, what: str, by: Any, *, prob: float = 0.95, between: Any = None, data: bool = True
+    fit: Fit,
+    what: str,
+    by: Any = None,
+    *,
+    prob: float = 0.95,
+    between: Any = None,
+    positive: Any = None,
+    data: bool = True,
 ) -> ggplot:
     """The posterior median and central `prob` interval of something, against a covariate.
 
@@ -42,11 +49,17 @@ def plot_effect(
         what: "prevalence", "mass", "cutoff", "activity_level", or a parameter such as "mu",
             "kappa_1" or "p_0".
         by: The column along the axis. A second gives the colours, and a third the panels.
+            By default it is the fit's `groups`.
         between: The range of "mass".
+        positive: The components that "prevalence" and "cutoff" count as positive.
         data: Whether to show the rows themselves for a mean, and in bins for a share or a spread.
     """
-    curves, levels = outcomes(require_fit(fit).model, what, between), interval_levels(prob)
-    names = asking.read_by(by, False)
+    curves = outcomes(require_fit(fit), what, between=between, positive=positive)
+    lowest, highest = interval_levels(prob)
+    names, levels = (
+        asking.read_by(_groups(fit) if by is None else by, False),
+        [lowest, 0.5, highest],
+    )
     if not 1 <= len(names) <= 3 - (len(curves) > 1):
         raise ValueError(
             f"`by` must name 1 to {3 - (len(curves) > 1)} columns here; got {len(names)}. "
@@ -55,30 +68,44 @@ def plot_effect(
     rows, by_row = asking.fitted_columns(fit.observations, names)
     rows = rows.only(names)[fit.observations.rows.cell if by_row is None else by_row]
     used = fit.observations.rows.usable & (fit.observations.rows.known < 0)
-    axes = [_axis(name, rows.columns[name], used, not j) for j, name in enumerate(names)]
+    alone = len(names) == len(curves) == 1
+    axes = [_axis(name, rows.columns[name], used, not j, alone) for j, name in enumerate(names)]
     population = _on_grid(fit, axes)
     grid = population.cells([]).table.only(names).distinct()[0]
     places = [np.searchsorted(axis.drawn.values, grid.columns[axis.name].values) for axis in axes]
     pieces = []
     for number, curve in enumerate(curves):
-        lower, middle, upper = np.nanquantile(curve.of(population), [levels[0], 0.5, levels[1]], 0)
+        lower, middle, upper = quantiles(curve.of(population), levels)
         columns = {"y": middle, "lower": lower, "upper": upper, "curve": number}
         pieces.append(pd.DataFrame(columns | {f"by{j}": own for j, own in enumerate(places)}))
     table = pd.concat(pieces, ignore_index=True)
-    dots = _dots(fit, curves, axes, table) if arguments.flag(data, "data") else None
+    shows_data = arguments.flag(data, "data") and not axes[0].is_ranked
+    dots = _dots(fit, curves, axes, table) if shows_data else None
     dots = None if dots is None or dots.empty else dots
-    return effect_layers.drawn(fit, curves, axes, table, dots, prob)
+    overall = None
+    if curves[0].has_overall and axes[0].x is None:
+        overall = quantiles(curves[0].of(fit.population().thinned(BAND_DRAWS)), levels)[:, 0]
+    return effect_layers.drawn(fit, curves, axes, table, dots, overall, prob)
 
 
-def _axis(name: str, column: Column, used: Floats, horizontal: bool) -> Axis:
+def _groups(fit: Fit) -> str:
+    if not fit.model.groups:
+        raise ValueError(
+            '`by` is needed for a fit without `groups`. Name a column, as in by="age".'
+        )
+    name = fit.observations.data.group_name
+    return name if asking.model_name(name, fit.observations) == GROUP else GROUP
+
+
+def _axis(name: str, column: Column, used: Floats, horizontal: bool, alone: bool) -> Axis:
     used = used & ~column.missing
     values = np.unique(column.values[used])
     if column.labels is not None or len(values) <= (2 if horizontal else 5):
-        most = _MOST_LEVELS if horizontal else len(style.PALETTE)
-        if len(values) > most:
+        most = effect_layers.MOST_NAMED if horizontal else len(style.PALETTE)
+        if len(values) > most and not alone:
             raise ValueError(
                 f"`{name}` has {len(values):,} levels, over the {most} that can be shown there. "
-                "Summarise the answer with `by` instead, or merge levels."
+                "Plot one curve against it alone, or merge levels."
             )
         place = np.where(used, np.searchsorted(values, column.values), -1)
         return Axis(name, Column(values, column.labels), place)

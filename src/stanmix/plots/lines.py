@@ -79,6 +79,14 @@ class Uncertainty:
         return Curve(name, colour, heights.mean(axis=0, keepdims=True), around)
 
 
+def quantiles(draws: Floats, levels: list[float]) -> Floats:
+    """Over the first axis, of the draws that have a value; NaN where none has."""
+    if not np.isnan(draws).any():
+        return np.asarray(np.quantile(draws, levels, axis=0))
+    empty = np.isnan(draws).all(axis=0)
+    return np.where(empty, np.nan, np.nanquantile(np.where(empty, 0, draws), levels, axis=0))
+
+
 def read_curves(curves: Any, scene: Scene) -> dict[str, Ensemble]:
     """Named mixtures on the scene's internal scale, each with weights for every panel."""
     if curves is None:

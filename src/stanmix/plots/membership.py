@@ -31,21 +31,26 @@ def plot_membership(
     groups: Any = None,
     by_group: bool = True,
     by: Any = None,
+    positive: Any = None,
 ) -> ggplot:
     """The probability of the last component against y, above a rug of the data.
 
-    With `components`, every component has its curve. A circle is unrolled. The other arguments
-    are those of `plot_density`.
+    With `positive`, it is that of the one or several components given, and with `components` every
+    component has its curve. A circle is unrolled. The other arguments are those of `plot_density`.
     """
     scene = scene_of(model, None, groups, by_group, by)
     ensemble, named = scene.ensemble.thinned(lines.BAND_DRAWS), lines.read_curves(curves, scene)
-    colours = list(component_colours(ensemble.components).items())
+    colours = list(component_colours(ensemble.family, ensemble.components).items())
     if len(colours) < 2:
         raise ValueError(
             "`model` has 1 component, so every membership is 1. Use a mixture of two or more."
         )
     every = arguments.flag(components, "components")
-    shown = list(range(len(colours))) if every else [ensemble.k - 1]
+    if every and positive is not None:
+        raise ValueError("`positive` makes one curve, and components=True one each. Drop one.")
+    chosen = (ensemble.k - 1,) if positive is None else model.positives(positive)
+    places = np.arange(len(colours))
+    shown = np.eye(len(places)) if every else np.isin(places, chosen)[None] * 1.0
     uncertainty = lines.Uncertainty.read(scene, draws, prob, len(shown), len(shown) * len(named))
     x = lines.fine_grid(scene.window, [ensemble, *named.values()])
 
@@ -53,17 +58,17 @@ def plot_membership(
     looks = colours if every else [(description, BLUE)]
     drawn = [uncertainty.curve(*look, one) for look, one in zip(looks, shares, strict=True)]
     others = {
-        name: _memberships(one, x, _counterparts(one.central(), ensemble, name)[shown]).mean(axis=1)
+        name: _memberships(one, x, shown[:, _counterparts(one.central(), ensemble, name)]).mean(1)
         for name, one in named.items()
     }
     drawn += lines.named_curves(others)
 
-    canvas = Flat(ensemble.space, 1.0)
-    title = "P(component | y)" if every else f"P(component {shown[0]} | y)"
+    canvas = Flat(ensemble.space, 1.0, scene.y_name)
+    event = "component" if every else _any_of([colours[j][0] for j in chosen])
     note = description if every and not uncertainty.certain else ""
     return assemble(
         [note, scene.caption],
-        canvas.axes(title, scene.small),
+        canvas.axes(f"P({event} | {scene.y_name})", scene.small),
         _rug(scene),
         lines.curve_layers(scene, canvas, x, drawn, uncertainty),
         keyed(p9.scale_fill_manual, {curve.name: curve.colour for curve in drawn}, shown=[]),
@@ -71,13 +76,18 @@ def plot_membership(
     )
 
 
-def _memberships(ensemble: Ensemble, x: Floats, components: Any) -> Floats:
-    """(components, B, panels, N)"""
-    return softmax(ensemble.log_joint(x), axis=2)[:, :, components].transpose(2, 0, 1, 3)
+def _any_of(titles: list[str]) -> str:
+    first, *rest = (title.lower() for title in titles)
+    return " or ".join([first, *(title.removeprefix("component ") for title in rest)])
+
+
+def _memberships(ensemble: Ensemble, x: Floats, shown: Floats) -> Floats:
+    """(curves, B, panels, N), from (curves, K) marks of the components that each one sums."""
+    return np.tensordot(shown, softmax(ensemble.log_joint(x), axis=2), (1, 2))
 
 
 def _counterparts(other: Ensemble, ensemble: Ensemble, name: str) -> Floats:
-    """For each of the ensemble's components, the number of the other's that is nearest."""
+    """For each of the other's components, the number of the ensemble's that is nearest."""
     if other.components != ensemble.components:
         raise ValueError(
             f"`curves[{name!r}]` has the components {other.components} and the model has "
@@ -86,7 +96,7 @@ def _counterparts(other: Ensemble, ensemble: Ensemble, name: str) -> Floats:
     mu, width = (values[: other.k] for values in other.middles())
     order = np.arange(len(ensemble.components))
     for theirs, own in nearest_components(ensemble, mu, width).items():
-        order[own] = theirs
+        order[theirs] = own
     return order
 
 

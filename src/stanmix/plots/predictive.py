@@ -66,7 +66,7 @@ def plot_predictive(
         upper=most * one,
         verdict=np.where(bars["count"].between(least, most), inside, outside),
     )
-    canvas = Flat(space, bars[["density", "upper"]].max(axis=None))
+    canvas = Flat(space, bars[["density", "upper"]].max(axis=None), scene.y_name)
     colours = {inside: BLUE, outside: VERMILION}
     shown = [verdict for verdict in colours if (bars["verdict"] == verdict).any()]
     intervals = p9.aes("x", "lower", xend="x", yend="upper", color="verdict")
@@ -74,7 +74,7 @@ def plot_predictive(
     key, note = censoring_key(scene)
     return assemble(
         [note, scene.caption],
-        canvas.axes(density_title(space), scene.small),
+        canvas.axes(density_title(space, scene.y_name), scene.small),
         canvas.bars(bars),
         p9.geom_segment(intervals, bars, size=0.5, show_legend=False),
         p9.geom_point(medians, bars, size=1.5 if scene.small else 1.8, stroke=0),

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from stanmix.arrays import Floats, Ints
+from stanmix.data.covariates import Data
 from stanmix.data.observations import Observations
 from stanmix.data.points import Points
 from stanmix.data.rows import NO_LIMITS, read_rows, refuse_empty, warn_of_rows
@@ -44,6 +45,7 @@ class Scene:
     name: str  # "Posterior", "Prior" or "Mixture"
     caption: str
     by: tuple[str, ...]  # the columns whose levels are the groups
+    y_name: str
 
     @property
     def count(self) -> int:
@@ -76,6 +78,18 @@ def require_fit(fit: Any) -> Fit:
     return fit
 
 
+def require_mixture(model: Any, by: Any) -> Mixture:
+    """Of a `model` that is not a Fit."""
+    if not isinstance(model, Mixture):
+        raise ValueError(
+            f"`model` must be a Fit or a Mixture; got a {type(model).__name__}. "
+            "For a simulation or a maximum-likelihood result, pass its `.mixture`."
+        )
+    if by is not None:
+        raise ValueError("`by` is for a Fit. A Mixture has only its own groups.")
+    return model
+
+
 def fitted_rows(fit: Any) -> Fit:
     """The fit with only its own rows that match what `at` asked about, and no question."""
     own = require_fit(fit)
@@ -102,13 +116,13 @@ def scene_of(model: Any, data: Any, groups: Any, by_group: bool, by: Any = None)
         places = _shown_groups(labels, shares, groups)
         ensemble, table = population.ensemble(places), _fit_data(model, population)
         extent, name = model.observations.table.x, "Prior" if model.is_prior else "Posterior"
+        y_name = model.observations.data.y_name
     else:
-        if by is not None:
-            raise ValueError("`by` is for a Fit. A Mixture has only its own groups.")
-        ensemble, table = _mixture_and_data(model, data, by_group)
+        ensemble, table = _mixture_and_data(require_mixture(model, by), data, by_group)
         labels, shares, names = ensemble.groups, ensemble.shares, (GROUP,)
         places = _shown_groups(labels, shares, groups)
         ensemble, extent, name = ensemble.only(places), table.x, "Mixture"
+        y_name = Data().naming(data).y_name
     caption = ""
     if groups is None and len(places) < len(labels):
         caption = f"The {len(places)} largest of {len(labels):,} groups"
@@ -120,7 +134,7 @@ def scene_of(model: Any, data: Any, groups: Any, by_group: bool, by: Any = None)
         model.asked.covariates.columns and model.model.regression.moves_components
     )
     window = _window(ensemble, extent, beyond_data)
-    return Scene(ensemble, sample[sample.cell >= 0], window, name, caption, names)
+    return Scene(ensemble, sample[sample.cell >= 0], window, name, caption, names, y_name)
 
 
 def _fit_data(fit: Fit, population: Population) -> Points:
@@ -144,12 +158,7 @@ def _fit_data(fit: Fit, population: Population) -> Points:
     return replace(table, cell=group[table.cell])
 
 
-def _mixture_and_data(model: Any, data: Any, by_group: bool) -> tuple[Ensemble, Points]:
-    if not isinstance(model, Mixture):
-        raise ValueError(
-            f"`model` must be a Fit or a Mixture; got a {type(model).__name__}. "
-            "For a simulation or a maximum-likelihood result, pass its `.mixture`."
-        )
+def _mixture_and_data(model: Mixture, data: Any, by_group: bool) -> tuple[Ensemble, Points]:
     ensemble, space, groups = model.ensemble, model.ensemble.space, None
     if data is None:
         return ensemble if by_group else ensemble.pooled(), Points.at(np.zeros(0), space)

@@ -10,6 +10,8 @@ import plotnine
 from plotnine import ggplot
 
 from stanmix.arrays import Ints
+from stanmix.model.families import Family
+from stanmix.model.titles import component_titles
 
 # Many of plotnine's constructors lack annotations, so the plots all reach it through this name.
 p9: Any = plotnine
@@ -130,9 +132,6 @@ def legend_rows(names: Sequence[str], **look: Any) -> Any:
     )
 
 
-def component_colours(components: list[int | str]) -> dict[str, str]:
+def component_colours(family: Family, components: list[int | str]) -> dict[str, str]:
     """Each component's name in a legend, and the colour it has in every plot."""
-    return colours_for(
-        f"Component {label}" if isinstance(label, int) else label.capitalize()
-        for label in components
-    )
+    return colours_for(component_titles(family, components))

@@ -48,7 +48,11 @@ def _nearly_sets(codes: Ints, covariate: Column) -> bool:
 
 
 def refuse_unmodelled(
-    model: Model, observations: Observations, params: Params, levels: Table, top: int
+    model: Model,
+    observations: Observations,
+    params: Params,
+    levels: Table,
+    positives: tuple[int, ...],
 ) -> None:
     """Where the rows' own memberships contradict the share that the model gives their level.
 
@@ -60,8 +64,8 @@ def refuse_unmodelled(
     points, central = observations.points(rows, used), params.central(model.space.circular)
     values = points.design.at(model.family, central, points.cell)
     joint = likelihood.joint_of(model.family, values, points)[0]
-    member = np.exp(joint[top] - np.logaddexp.reduce(joint, axis=0))
-    share = np.exp(values.log_weights[0, top])
+    member = np.exp(joint[list(positives)] - np.logaddexp.reduce(joint, axis=0)).sum(axis=0)
+    share = np.exp(values.log_weights[0, list(positives)]).sum(axis=0)
     distinct, level = levels[used].distinct()
 
     def total(each: Floats | float) -> Floats:

@@ -1,8 +1,8 @@
 """A parameter or an answer along covariates, and what the fitted rows say of it in bins."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,8 +17,8 @@ from stanmix.model.specification import Model
 from stanmix.model.terms import MEAN, SPREAD
 from stanmix.parsing import arguments
 from stanmix.parsing.formulas import nearest
-
-_ANSWERS = ("prevalence", "mass", "cutoff", "activity_level")
+from stanmix.results import classifying
+from stanmix.results.fit import Fit
 
 
 @dataclass(frozen=True)
@@ -46,26 +46,42 @@ class Outcome:
     mean_of: int | None = None  # the component, if it is a mean
     binned_as: str = "mean memberships"
     on_log_scale: bool = False
+    has_overall: bool = False  # whether levels are compared with the whole population
+    is_reading: bool = False  # whether it is a value of y
 
 
-def outcomes(model: Model, what: Any, between: Any) -> list[Outcome]:
-    """One for an answer or a suffixed parameter, and one for each component otherwise."""
-    options = {name: [_answer(model, name, between)] for name in _ANSWERS if name == what}
+def outcomes(fit: Fit, what: Any, **given: Any) -> list[Outcome]:
+    """One for an answer or a suffixed parameter, and one for each component otherwise.
+
+    Args:
+        given: The arguments that only some answers take, None if left out.
+    """
+    options = _parameters(fit.model)
+    if not isinstance(what, str) or what not in [*options, *_ANSWERS]:
+        raise ValueError(
+            f"`what` must be a parameter or one of {', '.join(_ANSWERS)}; got {what!r}. "
+            + nearest(str(what), [*options, *_ANSWERS])
+        )
+    takes = _ANSWERS[what].takes if what in _ANSWERS else ()
+    for name, value in given.items():
+        if value is not None and name not in takes:
+            users = " or ".join(f'"{x}"' for x, answer in _ANSWERS.items() if name in answer.takes)
+            raise ValueError(f"`{name}` is for what={users}, not {what!r}. Leave it out.")
+    if what in _ANSWERS:
+        return [_ANSWERS[what].outcome(fit, *(given[name] for name in takes))]
+    return options[what]
+
+
+def _parameters(model: Model) -> dict[str, list[Outcome]]:
+    options: dict[str, list[Outcome]] = {}
     for place, stem in enumerate(model.family.names):
         count = min(model.k, 1) if place == SPREAD and model.equal_spread else model.k
         each = [_parameter(model, name, place, j) for j, name in enumerate(suffixed(stem, count))]
         options |= {one.name: [one] for one in each} | ({stem: each} if each else {})
     if model.size > 1:
-        each = [_weight(f"p_{label}", j) for j, label in enumerate(model.components)]
+        each = [_weight(f"p_{label}", (j,)) for j, label in enumerate(model.components)]
         options |= {one.name: [one] for one in each} | {"p": each}
-    if not isinstance(what, str) or what not in options:
-        raise ValueError(
-            f"`what` must be a parameter or one of {', '.join(_ANSWERS)}; got {what!r}. "
-            + nearest(str(what), [*options, *_ANSWERS])
-        )
-    if between is not None and what != "mass":
-        raise ValueError('`between` is the range of what="mass". Leave it out.')
-    return options[what]
+    return options
 
 
 def _share(hits: Callable[[Seen], Floats]) -> Binned:
@@ -76,18 +92,37 @@ def _share(hits: Callable[[Seen], Floats]) -> Binned:
     return binned
 
 
-def _weight(name: str, j: int) -> Outcome:
-    share = _share(lambda seen: seen.membership[:, j])
-    return Outcome(name, lambda population: population.component_weights()[..., j], share, True)
+def _weight(name: str, places: tuple[int, ...]) -> Outcome:
+    share = _share(lambda seen: seen.membership[:, places].sum(axis=1))
+    return Outcome(name, lambda population: classifying.prevalence(population, places), share, True)
 
 
-def _answer(model: Model, name: str, between: Any) -> Outcome:
-    if name == "prevalence":
-        return _weight("Prevalence", answers.top_component(model.size, model.k))
-    if name == "cutoff":
-        return Outcome("Cut-off", _group_by_group(lambda one: answers.cutoff(one, None)["cutoff"]))
-    if name == "activity_level":
-        return Outcome("Activity level", _group_by_group(answers.activity_level), is_share=True)
+def _prevalence(fit: Fit, positive: Any) -> Outcome:
+    return replace(_weight("Prevalence", fit.positives(positive)), has_overall=True)
+
+
+def _cutoff(fit: Fit, positive: Any) -> Outcome:
+    positives = fit.positives(positive)
+
+    def of(population: Population) -> Floats:
+        return (
+            classifying.Assay.of(population, positives, fit.observations)
+            .cutoffs()
+            .columns["cutoff"]
+        )
+
+    return Outcome("Cut-off", of, is_reading=True)
+
+
+def _activity_level(fit: Fit) -> Outcome:
+    def of(population: Population) -> Floats:
+        return np.column_stack(list(map(answers.activity_level, population.each_group())))
+
+    return Outcome("Activity level", of, is_share=True)
+
+
+def _mass(fit: Fit, between: Any) -> Outcome:
+    model = fit.model
     if between is None:
         raise ValueError('what="mass" needs its range, as in between=("21:00", "05:00").')
     lower, upper = arguments.pair(between, "between")
@@ -114,8 +149,17 @@ def _answer(model: Model, name: str, between: Any) -> Outcome:
     )
 
 
-def _group_by_group(answer: Callable[[Any], Floats]) -> Callable[[Population], Floats]:
-    return lambda population: np.column_stack(list(map(answer, population.each_group())))
+class _Answer(NamedTuple):
+    outcome: Callable[..., Outcome]  # of the fit, and then of the arguments that it takes
+    takes: tuple[str, ...] = ()
+
+
+_ANSWERS = {
+    "prevalence": _Answer(_prevalence, ("positive",)),
+    "mass": _Answer(_mass, ("between",)),
+    "cutoff": _Answer(_cutoff, ("positive",)),
+    "activity_level": _Answer(_activity_level),
+}
 
 
 def _parameter(model: Model, name: str, place: int, j: int) -> Outcome:

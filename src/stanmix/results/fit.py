@@ -17,25 +17,22 @@ from stanmix.inference import convergence
 from stanmix.inference.posterior import Posterior, independent
 from stanmix.inference.stan_data import standalone_data
 from stanmix.model import answers
-from stanmix.model.ensemble import Ensemble
-from stanmix.model.mixture import Mixture
+from stanmix.model.classes import read_positive
 from stanmix.model.naming import Quantity, columns_of
-from stanmix.model.peaks import peak_table
 from stanmix.model.population import Population
 from stanmix.model.regression import GROUP
+from stanmix.model.roc import read_specificities
 from stanmix.model.spaces import read_positions
 from stanmix.model.specification import Model
 from stanmix.parsing import arguments
-from stanmix.parsing.labels import label_index
-from stanmix.results import asking, curves, new_rows, storage
+from stanmix.results import asking, classifying, curves, levels, new_rows, storage
 from stanmix.results.arviz_data import arviz_tree
 from stanmix.results.asking import Asked
 from stanmix.results.by_row import parameters_by_row
 from stanmix.results.cautions import cautions
-from stanmix.results.contradictions import refuse_unmodelled
 from stanmix.results.diagnostics import Diagnostics
+from stanmix.results.memberships import membership_table
 from stanmix.results.report import report
-from stanmix.results.rowwise import Members
 from stanmix.results.summaries import draw_index, location_table
 
 if TYPE_CHECKING:
@@ -67,7 +64,7 @@ class Fit:
     @cached_property
     def draws(self) -> pd.DataFrame:
         """A column per free parameter, indexed by (chain, draw)."""
-        return self._by_draw(columns_of(self._quantities))
+        return pd.DataFrame(columns_of(self._quantities), index=self._index)
 
     @property
     def positions(self) -> list[str]:
@@ -186,29 +183,9 @@ class Fit:
         New rows take their covariates from `data`, and any that they lack are averaged over. With
         `draws`, the index gains an outer level, draw, and each draw gives its own probabilities.
         """
-        observations, rows = self.observations, self.observations.rows
-        if y is not None:
-            rows = new_rows.read_new_rows(self.model, observations, y, groups, data)
-        elif groups is not None or data is not None:
-            raise ValueError("`groups` and `data` describe new rows, so they need their `y` too.")
-        present, size = ~np.isnan(rows.y), self.model.size
         chosen = None if draws is None else self._some(draws)
-        copies = 1 if chosen is None else len(chosen)
-        arguments.check_cells(copies * len(rows.y) * size, "Those memberships", "Ask for fewer.")
-        shares = np.full((copies, len(rows.y), size), np.nan)
-        if present.any():
-            population = self.population()
-            population = population if chosen is None else population[chosen]
-            members = Members(self.model, population.params)
-            if y is not None:
-                members, design = new_rows.members_for(rows.cells, population, chosen is None)
-                observations = replace(observations, design=design)
-            points = observations.points(rows, present)
-            shares[:, present] = (
-                members.mean(points) if chosen is None else members.by_draw(points).mT
-            )
-        tables = [pd.DataFrame(one, rows.index.labels, self.model.components) for one in shares]
-        return tables[0] if chosen is None else pd.concat(tables, keys=chosen, names=["draw"])
+        parts = self.model, self.observations, self.population()
+        return membership_table(*parts, chosen, y, groups, data)
 
     def mass(
         self, lower: Any, upper: Any, by_group: bool = False, *, by: Any = None
@@ -218,70 +195,74 @@ class Fit:
         population = self.population(asking.read_by(by, by_group))
         return self._by_level(population.mass(*ends), "mass", population)
 
-    def prevalence(
-        self, by_group: bool = False, weights: Any = None, *, by: Any = None
-    ) -> pd.Series | pd.DataFrame:
-        """The top component's share. Groups count by their rows, or by {group: population}."""
-        top = answers.top_component(self.model.size, self.model.k)
-        names = asking.read_by(by, by_group)
-        if weights is None:
-            population = self.population(names)
-            if not (self.is_prior or self.asked.rows is not None or self.asked.is_survey):
-                columns, by_row = asking.fitted_columns(self.observations, names)
-                if by_row is not None:
-                    parts = self.model, self.observations, self.posterior.params
-                    refuse_unmodelled(*parts, columns.only(names), top)
-            return self._by_level(
-                population.component_weights()[..., top], "prevalence", population
-            )
-        if names:
-            raise ValueError(
-                "`weights` combines the groups, so it can't go with `by` or `by_group=True`. "
-                "For a table of the population, use fit.at(table, weights=...)."
-            )
-        population = self.population((GROUP,) * bool(self.model.groups))
-        shares = answers.population_shares(population.groups, weights)
-        return pd.Series(
-            population.component_weights()[..., top] @ shares, self._index, name="prevalence"
-        )
+    def positives(self, positive: Any = None) -> tuple[int, ...]:
+        """The components that count as positive: the one or several given, or else the top one."""
+        return read_positive(positive, self.model.components, self.model.k - 1)
 
-    def cutoff(self, specificity: float | None = None, *, by: Any = None) -> pd.DataFrame:
+    def prevalence(
+        self, by_group: bool = False, weights: Any = None, *, by: Any = None, positive: Any = None
+    ) -> pd.Series | pd.DataFrame:
+        """The `positive` components' share. Groups count by rows, or by {group: population}."""
+        positives, names = self.positives(positive), asking.read_by(by, by_group)
+        if weights is not None:
+            population = self.population((GROUP,) * bool(self.model.groups))
+            overall = classifying.weighted_prevalence(population, positives, weights, names)
+            return pd.Series(overall, self._index, name="prevalence")
+        population = self.population(names)
+        if not (self.is_prior or self.asked.rows is not None or self.asked.is_survey):
+            classifying.check_levels(population, positives, self.observations)
+        shares = classifying.prevalence(population, positives)
+        return self._by_level(shares, "prevalence", population)
+
+    def cutoff(
+        self,
+        specificity: float | None = None,
+        sensitivity: float | None = None,
+        at: float | None = None,
+        *,
+        by: Any = None,
+        positive: Any = None,
+    ) -> pd.DataFrame:
         """Per draw: the cutoff, its sensitivity and its specificity, and under each any levels.
 
-        By default it is the point between the top two means where membership is 0.5 at the
-        overall prevalence. A draw that has no such point gives NaN.
+        It has the wanted `specificity` or `sensitivity`, or lies `at` a value. By default it is
+        where membership is 0.5, between the classes' nearest means, and NaN if that is nowhere.
+        It is always a reading that the assay can give: within its limits, and on its steps.
         """
-        population = self.population(asking.read_by(by, False))
-        found = [answers.cutoff(one, specificity) for one in population.each_group()]
-        columns = {
-            name: self._by_level(np.column_stack([one[name] for one in found]), name, population)
-            for name in found[0]
-        }
-        if (lacking := np.mean([np.isnan(one["cutoff"]) for one in found])) > 0:
-            warnings.warn(
-                f"In {lacking:.1%} of draws membership never crosses 0.5 between the means, so "
-                "they have no cut-off. Pass `specificity` to get one for every draw.",
-                stacklevel=2,
-            )
-        return pd.concat(columns, axis=1)
+        assay = self._assay(by, positive)
+        found = assay.cutoffs(specificity, sensitivity, at)
+        if found.notice:
+            warnings.warn(found.notice, stacklevel=2)
+        columns = found.columns.items()
+        return pd.concat(
+            {x: self._by_level(own, x, assay.population) for x, own in columns}, axis=1
+        )
+
+    def roc(self, specificity: Any = None, *, by: Any = None, positive: Any = None) -> pd.DataFrame:
+        """Per draw: the sensitivity at each `specificity` (by default 0 to 1), under any levels.
+
+        Readings beyond a limit are ties, as are equal rounded ones: there the curve is straight.
+        """
+        assay, wanted = self._assay(by, positive), read_specificities(specificity)
+        found, inner = assay.roc(wanted), pd.Index(wanted, name="specificity")
+        columns = levels.under_levels(assay.population, [inner] * found.shape[1])
+        return pd.DataFrame(found.reshape(len(found), -1), self._index, columns)
+
+    def auc(self, *, by: Any = None, positive: Any = None) -> pd.Series | pd.DataFrame:
+        """The area under `roc`: how often a positive reads beyond a negative, a tie being half."""
+        assay = self._assay(by, positive)
+        return self._by_level(assay.auc(), "auc", assay.population)
 
     def activity_level(self, *, by: Any = None) -> pd.Series | pd.DataFrame:
         """The mean of a circular density over its maximum."""
         population = self.population(asking.read_by(by, False))
-        levels = np.column_stack(list(map(answers.activity_level, population.each_group())))
-        return self._by_level(levels, "activity_level", population)
+        each = np.column_stack(list(map(answers.activity_level, population.each_group())))
+        return self._by_level(each, "activity_level", population)
 
     def peaks(self, prob: float = 0.95, *, by: Any = None) -> pd.DataFrame:
         """A row per peak of the density: position, interval and the probability that it exists."""
         prob = arguments.probability(prob, "prob")
-        population = self.population(asking.read_by(by, False))
-        tables = [peak_table(one, prob) for one in population.thinned(2000).each_group()]
-        if not population.by:
-            return tables[0]
-        table = pd.concat(tables)
-        levels = _levels(population).repeat(list(map(len, tables)))
-        outer = [levels.get_level_values(place) for place in range(levels.nlevels)]
-        return table.set_axis(pd.MultiIndex.from_arrays([*outer, table.index]))
+        return levels.peaks_by_level(self.population(asking.read_by(by, False)), prob)
 
     def predict(
         self, n: int | None = None, *, draws: int | None = None, seed: Any = None
@@ -339,8 +320,9 @@ class Fit:
     def _index(self) -> pd.MultiIndex:
         return draw_index(*self.posterior.statistics.shape[:2])
 
-    def _by_draw(self, columns: dict[str, Floats]) -> pd.DataFrame:
-        return pd.DataFrame(columns, index=self._index)
+    def _assay(self, by: Any, positive: Any) -> classifying.Assay:
+        population = self.population(asking.read_by(by, False))
+        return classifying.Assay.of(population, self.positives(positive), self.observations)
 
     def _some(self, draws: int) -> Ints:
         wanted = arguments.whole_number(draws, "draws", 1, arguments.MAX_CELLS)
@@ -349,42 +331,9 @@ class Fit:
     def _by_level(
         self, values: Floats, name: str, population: Population
     ) -> pd.Series | pd.DataFrame:
-        if population.by:
-            return pd.DataFrame(values, self._index, _levels(population))
-        return pd.Series(values[:, 0], self._index, name=name)
-
-
-def _levels(population: Population) -> pd.Index:
-    by, groups = population.by, population.groups
-    if len(by) == 1:
-        return label_index(groups, by[0])
-    return pd.MultiIndex.from_arrays(list(map(label_index, zip(*groups, strict=True))), names=by)
-
-
-def ensemble_of(source: Fit | Mixture) -> Ensemble:
-    """Of the whole population."""
-    return source.population().ensemble() if isinstance(source, Fit) else source.ensemble.pooled()
+        return levels.by_level(values, name, population, self._index)
 
 
 def load(path: str | os.PathLike[str]) -> Fit:
     """Read a fit that `Fit.save` wrote. It needs no CmdStan."""
     return Fit(*storage.read(path))
-
-
-def overlap(a: Fit | Mixture, b: Fit | Mixture) -> pd.Series | float:
-    """The area under both of two densities, from 0 to 1: per draw, or a number for two Mixtures."""
-    if not isinstance(a, Fit | Mixture) or not isinstance(b, Fit | Mixture):
-        got = f"{type(a).__name__} and {type(b).__name__}"
-        raise ValueError(f"`overlap` takes two fits or Mixtures; got {got}.")
-    if isinstance(a, Mixture):
-        return (
-            overlap(b, a)
-            if isinstance(b, Fit)
-            else float(answers.overlap(a.ensemble, b.ensemble)[0])
-        )
-    first, second = ensemble_of(a), ensemble_of(b)
-    # Fits that share a seed have correlated draws, so pair each with a distant one. Two views of
-    # one posterior must keep their draws together.
-    same = isinstance(b, Fit) and a.posterior is b.posterior
-    partner = (np.arange(len(first)) + (0 if same else len(second) // 2 + 1)) % len(second)
-    return pd.Series(answers.overlap(first, second[partner]), a._index, name="overlap")

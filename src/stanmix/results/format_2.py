@@ -65,6 +65,7 @@ def write(model: Model, observations: Observations, posterior: Posterior, is_pri
             for one, values in zip(_described(kept), given.values(), strict=True)
         ],
         "group_name": data.group_name,
+        "y_name": data.y_name,
     }
     text = json.dumps(header, default=lambda value: value.tolist())
     arrays["header"] = ("header_byte",), np.frombuffer(text.encode(), np.uint8)
@@ -120,7 +121,7 @@ def read(arrays: Mapping[str, Floats]) -> tuple[Model, Observations, Posterior, 
         if one["levels"] is not None and not one["categorical"]:
             kept[one["name"]] = np.asarray(kept[one["name"]])
     table = pd.DataFrame(kept, rows.index.labels) if kept else None
-    data = Data(table, tuple(kept), header["group_name"])
+    data = Data(table, tuple(kept), header["group_name"], header.get("y_name", "y"))
     none = np.zeros((*arrays["mu"].shape, 0))
     params = Params(**{name: arrays.get(name, none) for name in _PARAMS})
     if params.coefficients.shape[2] != regression.starts[-1]:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from stanmix.data.compression import reduced
+from stanmix.data.readouts import readout_of
 from stanmix.inference import likelihood, relabelling
 from stanmix.inference.modes import find_modes
 from stanmix.inference.posterior import independent
@@ -42,9 +43,8 @@ class MaximumLikelihood:
             x in view.asked.covariates for x in covariates
         )
         params = view.parameters().iloc[0].droplevel("row") if whole else self.params
-        return Mixture.of(
-            view.population().ensemble(), params.rename(None).rename_axis(None), ranked=True
-        )
+        named, readout = params.rename(None).rename_axis(None), readout_of(view.observations)
+        return Mixture.of(view.population().ensemble(), named, ranked=True, readout=readout)
 
     def membership(self, y: Any = None, groups: Any = None, *, data: Any = None) -> pd.DataFrame:
         """Of the fitted rows or of new ones, each given its own covariates."""
@@ -98,7 +98,7 @@ def maximise(problem: Problem) -> MaximumLikelihood:
     return MaximumLikelihood(
         named,
         float(likelihood.total(model.family, params, table)[0] + table.log_units() @ table.count),
-        Mixture.of(ensemble, each, ranked=True),
+        Mixture.of(ensemble, each, ranked=True, readout=readout_of(problem.observations)),
         list(filter(None, [no_direction(model, table), *beyond_limits(model, ensemble, table)])),
         Fit(model, problem.observations, independent(model, params, 1)),
     )

@@ -82,6 +82,11 @@ class Family(ABC):
     def links(self) -> list[Link]:
         return [IDENTITY, self.spread_link, *(shape.link for shape in self.shapes)]
 
+    @property
+    def component_titles(self) -> tuple[str, ...]:
+        """What plots call the components, if not their numbers."""
+        return ()
+
     def check_spread(self, spread: float, name: str) -> None:
         lowest, highest = self.spread_range
         if not lowest <= spread <= highest:

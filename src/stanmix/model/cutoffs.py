@@ -1,0 +1,152 @@
+"""The cut-off between two classes: where they are equally likely, or for a wanted accuracy."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from stanmix.arrays import Floats, Ints, Mask
+from stanmix.model.classes import Classes, cdf, probit, shared_grid
+from stanmix.model.ensemble import Ensemble
+from stanmix.model.readout import Readout
+from stanmix.model.roots import roots, widened
+from stanmix.model.spaces import read_position
+from stanmix.parsing import arguments
+
+_QUANTILE_GRID, _CROSSING_GRID = 12, 32
+
+
+@dataclass(frozen=True)
+class Aim:
+    """What a cut-off is asked for by: the argument's name, if any, and its value."""
+
+    name: str = ""
+    value: float = np.nan
+
+    @classmethod
+    def read(cls, specificity: Any, sensitivity: Any, at: Any, readout: Readout) -> "Aim":
+        options = {"specificity": specificity, "sensitivity": sensitivity, "at": at}
+        given = [name for name, value in options.items() if value is not None]
+        if len(given) > 1:
+            raise ValueError(f"`{given[0]}` and `{given[1]}` each set the cut-off. Give only one.")
+        if not given:
+            return cls()
+        if at is None:
+            return cls(given[0], arguments.probability(options[given[0]], given[0]))
+        value, (lower, upper) = read_position(readout.space, at, "at"), readout.limits
+        if not lower <= value <= upper:
+            raise ValueError(
+                f"`at` is {value:g}, beyond the detection limit of "
+                f"{np.clip(value, lower, upper):g}, where nothing can be measured. Give the limit "
+                "or a value inside it."
+            )
+        if not np.isfinite(readout.space.to_internal(np.array([value]))[0]):
+            raise ValueError(f"`at` must be a possible reading, in the units of y; got {at!r}.")
+        return cls("at", value)
+
+
+@dataclass(frozen=True)
+class Cutoffs:
+    """For B members and G groups."""
+
+    columns: dict[str, Floats]  # (B, G) cutoff, sensitivity and specificity; NaN if there is none
+    short: Mask  # (B, G) whether a detection limit keeps it from its aim
+    aim: Aim
+
+    @classmethod
+    def of(cls, groups: Iterable[Classes], aim: Aim) -> "Cutoffs":
+        """Refuses an aim that is out of reach in most members of every group."""
+        *values, short = np.stack([_cutoff(one, aim) for one in groups], axis=2)
+        columns = dict(zip(("cutoff", "sensitivity", "specificity"), values, strict=True))
+        if (short.mean(axis=0) > 0.5).all():
+            limit, best = (np.median(columns[name][short > 0]) for name in ("cutoff", aim.name))
+            raise ValueError(
+                f"A {aim.name} of {aim.value:g} needs a cut-off beyond the detection limit, where "
+                f"nothing can be measured. The most is about {best:.4g}: ask for less, or pass "
+                f"at={limit:g}."
+            )
+        return cls(columns, short > 0, aim)
+
+    @property
+    def lacking(self) -> float:
+        return float(np.isnan(self.columns["cutoff"]).mean())
+
+    @property
+    def notice(self) -> str:
+        if self.lacking:
+            return (
+                f"In {self.lacking:.1%} of draws membership never crosses 0.5 between the means, "
+                "so they have no cut-off. Pass `specificity` to get one for every draw."
+            )
+        return self.short.any().item() * (
+            f"In {self.short.mean():.1%} of draws a {self.aim.name} of {self.aim.value:g} needs a "
+            f"cut-off beyond the detection limit. They give the limit, with its lower "
+            f"{self.aim.name}."
+        )
+
+
+def _cutoff(classes: Classes, aim: Aim) -> Floats:
+    """(4, B) cut-offs, sensitivities, specificities, and whether they fall short of the aim."""
+    readout, short = classes.readout, np.zeros(len(classes), bool)
+    if aim.name == "at":
+        x, cutoff = readout.applied(np.array([aim.value]), classes.rising)
+        accuracy = np.hstack(classes.accuracy(x)).T
+        return np.array([np.repeat(cutoff, len(classes)), *accuracy, short])
+    if not aim.name:
+        x = _least_errors(classes, _crossing(classes))
+    elif (aim.name == "specificity") == classes.rising:
+        exact = _quantile(classes.sides[0], aim.value)
+        x, short = readout.around(exact)[1], exact > readout.ends[1]
+    else:
+        exact = _quantile(classes.sides[1], 1 - aim.value)
+        x, short = readout.around(exact)[0], exact < readout.ends[0]
+    accuracy = np.hstack(classes.accuracy(x[:, None])).T
+    return np.array([readout.cutoff(x, classes.rising), *accuracy, short])
+
+
+def _quantile(side: Ensemble, share: float) -> Floats:
+    def excess(below: Floats) -> Floats:
+        return probit(below) - probit(np.array(share))
+
+    def of_members(members: Ints, x: Floats) -> Floats:
+        return excess(cdf(side[members], x[:, None]))[:, 0]
+
+    grid = shared_grid([side], _QUANTILE_GRID)
+    values = excess(cdf(side, grid))
+    pair = np.clip((values < 0).sum(axis=1), 1, len(grid) - 1) + np.array([[-1], [0]])
+    return roots(of_members, *widened(of_members, grid[pair], values[np.arange(len(side)), pair]))
+
+
+def _crossing(classes: Classes) -> Floats:
+    """Where membership rises through 0.5 between the means; of several, that with least errors."""
+    means = classes.inner_means.T
+    start, end = np.median(means, axis=0)
+    grid = np.linspace(start, end, _CROSSING_GRID)
+    low, high, at_means = means[:, :1], means[:, 1:], classes.log_odds(means)
+    values = np.select([grid <= low, grid >= high], np.hsplit(at_means, 2), classes.log_odds(grid))
+    values = np.column_stack([at_means[:, 0], values, at_means[:, 1]])
+    x = np.hstack([low, np.clip(grid, low, high), high])
+    member, place = np.nonzero((values[:, :-1] <= 0) & (values[:, 1:] >= 0))
+    found, pair = np.full(len(classes), np.nan), place + np.array([[0], [1]])
+
+    def of_members(some: Ints, at: Floats) -> Floats:
+        return classes[member[some]].log_odds(at[:, None])[:, 0]
+
+    each = roots(of_members, x[member, pair], values[member, pair])
+    found[member] = each
+    if len(rivals := np.flatnonzero(np.bincount(member, minlength=1)[member] > 1)):
+        errors = classes[member[rivals]].errors(each[rivals, None])[:, 0]
+        rivals = rivals[np.argsort(errors)]
+        owners, best = np.unique(member[rivals], return_index=True)
+        found[owners] = each[rivals[best]]
+    return found
+
+
+def _least_errors(classes: Classes, x: Floats) -> Floats:
+    """The better of the thresholds either side of x."""
+    below, above = classes.readout.around(x)
+    if not (below < above).any():
+        return below
+    errors = classes.errors(np.column_stack([below, above]))
+    return np.where(errors[:, 0] <= errors[:, 1], below, above)

@@ -1,0 +1,54 @@
+"""Roots of many functions at once, with few evaluations of each."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from stanmix.arrays import Floats, Ints
+
+# The values of some members' functions, each at its own point.
+Functions = Callable[[Ints, Floats], Floats]
+
+_CLOSE = 1e-10
+_MOST_STEPS = 200
+# Secants close a fair bracket well within this many steps. After it, every other step bisects.
+_PATIENCE = 8
+
+
+def widened(functions: Functions, ends: Floats, values: Floats) -> tuple[Floats, Floats]:
+    """(2, B) ends and the values there, moved outwards until increasing functions cross 0."""
+    ends, values = ends.copy(), values.copy()
+    for side, outwards in enumerate((-1, 1)):
+        for _ in range(_MOST_STEPS):
+            if not len(short := np.flatnonzero(outwards * values[side] < 0)):
+                break
+            further = ends[side, short] + 4 * outwards * (ends[1, short] - ends[0, short])
+            ends[1 - side, short], values[1 - side, short] = ends[side, short], values[side, short]
+            ends[side, short], values[side, short] = further, functions(short, further)
+    return ends, values
+
+
+def roots(functions: Functions, ends: Floats, values: Floats) -> Floats:
+    """By Anderson and Björck's method, from (2, B) ends and the finite values there.
+
+    NaN where a function doesn't rise through 0 between its ends.
+    """
+    found = np.full(ends.shape[1], np.nan)
+    members = np.flatnonzero((values[0] <= 0) & (values[1] >= 0))
+    (old, new), (at_old, at_new) = ends[:, members], values[:, members]
+    for step in range(_MOST_STEPS):
+        found[members] = new
+        unsettled = (np.abs(at_new) > _CLOSE) & (np.abs(new - old) > 4 * np.spacing(np.abs(new)))
+        if not unsettled.any():
+            break
+        members, old, new, at_old, at_new = (
+            array[unsettled] for array in (members, old, new, at_old, at_new)
+        )
+        share = 0.5 if step > _PATIENCE and step % 2 else at_new / (at_new - at_old)
+        x = new + share * (old - new)
+        at_x = functions(members, x)
+        crossed, gain = at_x * at_new < 0, 1 - at_x / at_new
+        old = np.where(crossed, new, old)
+        at_old = np.where(crossed, at_new, at_old * np.where(gain > 0, gain, 0.5))
+        new, at_new = x, at_x
+    return found

@@ -1,0 +1,96 @@
+"""What a fit says of its positives: their share, and how well a reading tells them apart."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from stanmix.arrays import Floats
+from stanmix.data.observations import Observations
+from stanmix.data.readouts import readout_of
+from stanmix.model import answers, roc
+from stanmix.model.classes import Classes
+from stanmix.model.cutoffs import Aim, Cutoffs
+from stanmix.model.population import Population
+from stanmix.model.readout import Readout
+from stanmix.parsing import arguments
+from stanmix.results import asking
+from stanmix.results.contradictions import refuse_unmodelled
+
+
+def prevalence(population: Population, positives: tuple[int, ...]) -> Floats:
+    """(B, G)"""
+    return np.asarray(population.component_weights()[..., positives].sum(axis=2))
+
+
+def weighted_prevalence(
+    groups: Population, positives: tuple[int, ...], weights: Any, by: tuple[str, ...]
+) -> Floats:
+    """(B,) from a mapping of each group to its population."""
+    if by:
+        raise ValueError(
+            "`weights` combines the groups, so it can't go with `by` or `by_group=True`. "
+            "For a table of the population, use fit.at(table, weights=...)."
+        )
+    return prevalence(groups, positives) @ answers.population_shares(groups.groups, weights)
+
+
+def check_levels(
+    fitted: Population, positives: tuple[int, ...], observations: Observations
+) -> None:
+    """Refuse the prevalence by a column that matters, and that the model leaves out."""
+    columns, by_row = asking.fitted_columns(observations, fitted.by)
+    if by_row is not None:
+        levels = columns.only(fitted.by)
+        refuse_unmodelled(fitted.model, observations, fitted.params, levels, positives)
+
+
+@dataclass(frozen=True)
+class Assay:
+    """Readings as a test for the positives, in each group of a population."""
+
+    population: Population
+    positives: tuple[int, ...]
+    readout: Readout
+
+    @classmethod
+    def of(
+        cls, population: Population, positives: tuple[int, ...], observations: Observations
+    ) -> "Assay":
+        return cls(population, positives, readout_of(observations))
+
+    def cutoffs(self, specificity: Any = None, sensitivity: Any = None, at: Any = None) -> Cutoffs:
+        aim = Aim.read(specificity, sensitivity, at, self.readout)
+        if not (aim.name and self._groups_alike):
+            return Cutoffs.of(self._classes(), aim)
+        first = Cutoffs.of([next(self._classes())], aim)
+        columns = {name: self._for_all(values) for name, values in first.columns.items()}
+        return Cutoffs(columns, self._for_all(first.short), aim)
+
+    def roc(self, specificities: Floats) -> Floats:
+        """(B, G, N) sensitivities."""
+        cells = len(self.population) * len(self.population.groups) * len(specificities)
+        arguments.check_cells(cells, "Those curves", "Use fewer levels, or name `specificity`.")
+        return self._each(lambda classes: roc.roc(classes, specificities))
+
+    def auc(self) -> Floats:
+        """(B, G)"""
+        return self._each(roc.auc)
+
+    def _classes(self) -> Iterator[Classes]:
+        return (Classes.of(x, self.positives, self.readout) for x in self.population.each_group())
+
+    @property
+    def _groups_alike(self) -> bool:
+        """Whether groups differ only in their prevalence."""
+        model = self.population.model
+        return model.size == 2 and not model.regression.moves_components
+
+    def _for_all(self, first: Floats) -> Floats:
+        return np.repeat(first, max(len(self.population.groups), 1), axis=1)
+
+    def _each(self, answer: Callable[[Classes], Floats]) -> Floats:
+        if self._groups_alike:
+            return self._for_all(answer(next(self._classes()))[:, None])
+        return np.stack(list(map(answer, self._classes())), axis=1)

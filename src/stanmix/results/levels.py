@@ -1,0 +1,38 @@
+"""Answers as tables, labelled by the levels of `by`."""
+
+import pandas as pd
+
+from stanmix.arrays import Floats
+from stanmix.model.peaks import peak_table
+from stanmix.model.population import Population
+from stanmix.parsing.labels import label_index
+
+
+def levels_of(population: Population) -> pd.Index:
+    by, groups = population.by, population.groups
+    if len(by) == 1:
+        return label_index(groups, by[0])
+    return pd.MultiIndex.from_arrays(list(map(label_index, zip(*groups, strict=True))), names=by)
+
+
+def by_level(
+    values: Floats, name: str, population: Population, draws: pd.Index
+) -> pd.Series | pd.DataFrame:
+    """From (B, G) values."""
+    if population.by:
+        return pd.DataFrame(values, draws, levels_of(population))
+    return pd.Series(values[:, 0], draws, name=name)
+
+
+def under_levels(population: Population, each: list[pd.Index]) -> pd.Index:
+    """Every group's own labels in turn, under its level."""
+    if not population.by:
+        return each[0]
+    levels = levels_of(population).repeat(list(map(len, each)))
+    outer = [levels.get_level_values(place) for place in range(levels.nlevels)]
+    return pd.MultiIndex.from_arrays([*outer, each[0].append(each[1:])])
+
+
+def peaks_by_level(population: Population, prob: float) -> pd.DataFrame:
+    tables = [peak_table(one, prob) for one in population.thinned(2000).each_group()]
+    return pd.concat(tables).set_axis(under_levels(population, [one.index for one in tables]))
