@@ -9,7 +9,7 @@ import pandas as pd
 from stanmix.arrays import Floats
 from stanmix.model.spaces import Circle, Line, Space
 from stanmix.plots.dial import Dial, round_axes
-from stanmix.plots.style import POINT_BUDGET, number_labels, p9, plain, round_breaks
+from stanmix.plots.style import POINT_BUDGET, number_labels, p9, plain, round_breaks, upright
 
 # How far the greatest height reaches beyond the unit circle.
 _RISE = 1.2
@@ -81,7 +81,7 @@ class Flat:
         return [
             *value_axis(self.space, self.y_name, small),
             heights,
-            p9.labs(y=plain(title)),
+            p9.labs(y=upright(title, small)),
             limits,
         ]
 

@@ -82,7 +82,8 @@ def drawn(
         )
     if dots is not None and "rows" in dots:
         dots = placed(dots.assign(x=dots["x"] + (axis.x is None) * 0.2 / len(colours)))
-        dots["radius"] = 3 * np.sqrt(dots["rows"] / dots["rows"].max())
+        largest = 1.8 if axis.x is None and len(table) > 30 else 3
+        dots["radius"] = largest * np.sqrt(dots["rows"] / dots["rows"].max())
         look = p9.aes("x", "y", color="colour", size="radius")
         layers += [
             p9.geom_point(look, dots, fill="none", stroke=0.5, show_legend=False),
@@ -100,7 +101,7 @@ def drawn(
     x_title = axis.name
     if axis.is_ranked:
         layers = [*_ranked(table), *layers]
-        x_title += f": {len(table):,} levels, from the lowest to the highest"
+        x_title = f"Rank among the {len(table):,} levels of {axis.name}"
     elif axis.x is None:
         size = 2.6 if len(table) <= 30 else 1.8
         layers += [
@@ -206,5 +207,5 @@ def _vertical_axis(fit: Fit, curves: list[Outcome]) -> list[Any]:
         p9.scale_y_continuous(
             breaks=lambda ends: style.round_breaks(ends, 6), labels=style.number_labels
         ),
-        p9.labs(y=style.plain(title + unit)),
+        p9.labs(y=style.upright(title + unit)),
     ]

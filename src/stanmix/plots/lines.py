@@ -79,12 +79,13 @@ class Uncertainty:
         return Curve(name, colour, heights.mean(axis=0, keepdims=True), around)
 
 
-def quantiles(draws: Floats, levels: list[float]) -> Floats:
+def quantiles(draws: Floats, levels: list[float], method: Any = "linear") -> Floats:
     """Over the first axis, of the draws that have a value; NaN where none has."""
     if not np.isnan(draws).any():
-        return np.asarray(np.quantile(draws, levels, axis=0))
+        return np.asarray(np.quantile(draws, levels, axis=0, method=method))
     empty = np.isnan(draws).all(axis=0)
-    return np.where(empty, np.nan, np.nanquantile(np.where(empty, 0, draws), levels, axis=0))
+    found = np.nanquantile(np.where(empty, 0, draws), levels, axis=0, method=method)
+    return np.where(empty, np.nan, found)
 
 
 def read_curves(curves: Any, scene: Scene) -> dict[str, Ensemble]:

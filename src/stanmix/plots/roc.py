@@ -62,12 +62,11 @@ def plot_roc(
 
     # A cut-off that most draws lack would mislead.
     marked = np.isnan(draws.marks[..., 0]).mean(axis=0) < 0.5
-    areas, marks = quantiles(draws.areas, levels), quantiles(draws.marks, levels)
-    # Three digits, unless they would hide the interval or alter a cut-off that was given.
-    wide = np.ptp(marks[..., 0], axis=0) > 0.02 * np.abs(marks[1, :, 0])
+    # The median of titres must be a titre.
+    areas, marks = quantiles(draws.areas, levels), quantiles(draws.marks, levels, "nearest")
     names = [
-        f"{name}AUC {_interval(areas[:, j], _area_format(areas))}"
-        + f", cut-off {_interval(marks[:, j, 0], '.3g' if wide[j] else '.5g')}" * bool(marked[j])
+        f"{name}AUC {_area(areas[:, j])}"
+        + (f", cut-off {_reading(marks[:, j, 0])}" if marked[j] else "")
         for j, name in enumerate(draws.names)
     ]
     lower, middle, upper = quantiles(draws.curves, levels).reshape(3, -1)
@@ -132,10 +131,17 @@ def _of_mixture(mixture: Any, by: Any, positive: Any, aim: tuple[Any, ...]) -> _
     return _Draws([""], curve[None, None], area, mark[None, None])
 
 
-def _area_format(areas: Floats) -> str:
-    return ".4f" if areas.min() > 0.99 else ".3f"
+def _area(values: Floats) -> str:
+    return _interval([f"{x:.{4 if values.min() > 0.99 else 3}f}" for x in values])
 
 
-def _interval(values: Floats, form: str) -> str:
-    lower, middle, upper = style.number_labels(float(format(value, form)) for value in values)
+def _reading(values: Floats) -> str:
+    """To three digits, unless that would hide the interval or alter a whole number."""
+    digits = 3 if np.ptp(values) > 0.02 * abs(values[1]) else 5
+    shown = (x if x.is_integer() else float(f"{x:.{digits}g}") for x in values)
+    return _interval(style.number_labels(shown))
+
+
+def _interval(texts: list[str]) -> str:
+    lower, middle, upper = texts
     return middle if lower == upper else f"{middle} ({lower} to {upper})"

@@ -1,5 +1,6 @@
 """What all the plots share: colours, the theme, panels, and a limit on their size."""
 
+import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import cycle
 from math import ceil, floor, log10, sqrt
@@ -28,6 +29,11 @@ INK, GREY, LIGHT_GREY = "#222222", "#8C8C8C", "#D4D4D4"
 def plain(text: Any) -> str:
     """Text that Matplotlib shows as written, where it would read $...$ as mathematics."""
     return str(text).replace("$", r"\$")
+
+
+def upright(title: str, small: bool = False) -> str:
+    """The title of a vertical axis, in lines that fit beside a panel."""
+    return plain(textwrap.fill(title, 24 if small else 36))
 
 
 def colours_for(names: Iterable[Any], palette: Sequence[str] = PALETTE) -> dict[str, str]:
