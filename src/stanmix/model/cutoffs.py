@@ -63,8 +63,8 @@ class Cutoffs:
             limit, best = (np.median(columns[name][short > 0]) for name in ("cutoff", aim.name))
             raise ValueError(
                 f"A {aim.name} of {aim.value:g} needs a cut-off beyond the detection limit, where "
-                f"nothing can be measured. The most is about {best:.4g}: ask for less, or pass "
-                f"at={limit:g}."
+                f"nothing can be measured. The most is about {best:.6g}: ask for less, or pass "
+                f"at={limit:.13g}."
             )
         return cls(columns, short > 0, aim)
 
