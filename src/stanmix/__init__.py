@@ -13,10 +13,11 @@ from stanmix.model.spaces import Circle
 from stanmix.results.comparison import compare
 from stanmix.results.description import describe
 from stanmix.results.diagnostics import ConvergenceWarning, Diagnostics
-from stanmix.results.fit import Fit, overlap
+from stanmix.results.fit import Fit
 from stanmix.results.fits import Fits
 from stanmix.results.loading import load
 from stanmix.results.maximum import MaximumLikelihood
+from stanmix.results.overlaps import overlap
 from stanmix.results.summaries import (
     difference,
     posterior_intervals,
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
         plot_membership,
         plot_posterior,
         plot_predictive,
+        plot_roc,
         plot_rose,
         plot_trace,
     )
@@ -65,6 +67,7 @@ __all__ = [
     "plot_membership",
     "plot_posterior",
     "plot_predictive",
+    "plot_roc",
     "plot_rose",
     "plot_trace",
     "posterior_intervals",

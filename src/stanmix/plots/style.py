@@ -1,5 +1,6 @@
 """What all the plots share: colours, the theme, panels, and a limit on their size."""
 
+import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import cycle
 from math import ceil, floor, log10, sqrt
@@ -10,6 +11,8 @@ import plotnine
 from plotnine import ggplot
 
 from stanmix.arrays import Ints
+from stanmix.model.families import Family
+from stanmix.model.titles import component_titles
 
 # Many of plotnine's constructors lack annotations, so the plots all reach it through this name.
 p9: Any = plotnine
@@ -26,6 +29,11 @@ INK, GREY, LIGHT_GREY = "#222222", "#8C8C8C", "#D4D4D4"
 def plain(text: Any) -> str:
     """Text that Matplotlib shows as written, where it would read $...$ as mathematics."""
     return str(text).replace("$", r"\$")
+
+
+def upright(title: str, small: bool = False) -> str:
+    """The title of a vertical axis, in lines that fit beside a panel."""
+    return plain(textwrap.fill(title, 24 if small else 36))
 
 
 def colours_for(names: Iterable[Any], palette: Sequence[str] = PALETTE) -> dict[str, str]:
@@ -130,9 +138,6 @@ def legend_rows(names: Sequence[str], **look: Any) -> Any:
     )
 
 
-def component_colours(components: list[int | str]) -> dict[str, str]:
+def component_colours(family: Family, components: list[int | str]) -> dict[str, str]:
     """Each component's name in a legend, and the colour it has in every plot."""
-    return colours_for(
-        f"Component {label}" if isinstance(label, int) else label.capitalize()
-        for label in components
-    )
+    return colours_for(component_titles(family, components))
