@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from stanmix.batch import estimate_many
 from stanmix.calibration import Calibration, calibrate
-from stanmix.estimation import estimate, maximum_likelihood, setup
+from stanmix.estimation import estimate, estimate_prevalence, maximum_likelihood, setup
 from stanmix.mastiff import estimate_mixture_of_two_normals, simulate_mixture_of_two_normals
 from stanmix.model.mixture import Mixture
 from stanmix.model.simulation import Simulation
@@ -58,6 +58,7 @@ __all__ = [
     "estimate",
     "estimate_many",
     "estimate_mixture_of_two_normals",
+    "estimate_prevalence",
     "load",
     "maximum_likelihood",
     "overlap",

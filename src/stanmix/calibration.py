@@ -113,6 +113,8 @@ def calibrate(
     n = arguments.whole_number(n, "n", 2, arguments.MAX_ROWS)
     datasets = arguments.whole_number(datasets, "datasets", 1, 100_000)
     request, sampler, data = read_arguments(family, priors=priors, **options)
+    if request.smooth:
+        raise ValueError("A smooth fit's prior depends on the data, so give `k` a number.")
     if sampler.chains * sampler.draws < RANKS:
         raise ValueError(f"Ranking needs {RANKS} draws or more in all. Raise `draws`.")
     if data.get("counts") is not None:

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from stanmix.backend.programs import compile_all
@@ -10,8 +11,11 @@ from stanmix.inference.coarseness import rounded_if_coarse
 from stanmix.inference.posterior import independent, sample_posterior
 from stanmix.inference.problem import Problem, pose
 from stanmix.inference.runner import SamplerOptions
+from stanmix.inference.smoothing import smoothed
 from stanmix.inference.strays import refuse_strays
+from stanmix.model.splitting import split_anew
 from stanmix.model.families import FAMILIES, family_named
+from stanmix.model.families.kernels import Kernels
 from stanmix.model.request import Request
 from stanmix.model.spaces import Circle
 from stanmix.parsing import arguments
@@ -24,7 +28,7 @@ def estimate(
     y: Any,
     family: str,
     *,
-    k: int = 1,
+    k: int | str = 1,
     data: Any = None,
     formula: str | Sequence[str] | None = None,
     groups: Any = None,
@@ -52,7 +56,8 @@ def estimate(
     Args:
         y: Numbers, text such as "<0.1", datetimes, clock strings or compass points.
         family: "normal", "lognormal", "von_mises" or "wrapped_cauchy".
-        k: The number of components, from 1 to 8, not counting a uniform one.
+        k: The number of components, from 1 to 8, not counting a uniform one; or on the line
+            "smooth", for a density of any shape.
         data: A pandas, polars or Arrow table. With it, `y`, `groups`, `counts` and `known` may
             each be a column's name, and answers may be split `by` any of its columns.
         formula: How parameters depend on its columns, such as "p ~ s(age) + sex + (1 | village)",
@@ -96,10 +101,66 @@ def estimate(
     return with_warnings(fit_problem(problem, options, seed))
 
 
+def estimate_prevalence(
+    y: Any,
+    family: str,
+    *,
+    data: Any = None,
+    formula: str | Sequence[str] | None = None,
+    groups: Any = None,
+    priors: Mapping[str, Any] | None = None,
+    fixed: Mapping[str, Any] | None = None,
+    counts: Any = None,
+    limits: tuple[float | None, float | None] | None = None,
+    resolution: float | None = None,
+    rounding: str | None = None,
+    known: Any = None,
+    accept: str | Sequence[str] | None = None,
+    keep: str | Sequence[str] | None = None,
+    chains: int = 4,
+    draws: int = 1000,
+    cores: int | None = None,
+    seed: Any = None,
+    progress: bool | None = None,
+    compress: bool = True,
+) -> Fit:
+    """Fit two classes of any shape: the negatives, numbered 0, and the positives, numbered 1.
+
+    A valley in the readings tells them apart or, failing that, controls do. With neither, the
+    prevalence's interval reaches 0. The printed fit says which it is.
+
+    Args:
+        family: "normal", or "lognormal" to work on the log scale. It assumes no shape.
+        formula: Of `p`, the prevalence, such as "p ~ s(age) + sex" or "p ~ catalytic(age)"; or of
+            `shift`, which moves all the readings, such as "shift ~ (1 | plate)".
+        priors, fixed: Of the formulas' coefficients, and of `sd_groups`.
+        known: 0 or "negative", or 1 or "positive", for each control; missing for the other rows.
+
+    The other arguments are those of `estimate`.
+    """
+    request = Request.read_classes(family, priors, fixed, formula)
+    options = SamplerOptions.read(chains, draws, cores, progress, compress)
+    problem = pose(
+        y,
+        request,
+        data=data,
+        groups=groups,
+        counts=counts,
+        limits=limits,
+        resolution=resolution,
+        rounding=rounding,
+        known=known,
+        accept=accept,
+        keep=keep,
+    )
+    return with_warnings(fit_problem(problem, options, seed))
+
+
 def fit_problem(problem: Problem, options: SamplerOptions, seed: Any, prior: bool = False) -> Fit:
     """The fit of a posed problem, with no warnings raised."""
-    rng, problem = arguments.generator(seed), rounded_if_coarse(problem)
-    model = problem.model
+    rng = arguments.generator(seed)
+    problem = smoothed(problem) if problem.request.smooth else rounded_if_coarse(problem)
+    model, table = problem.model, problem.observations.table
     total = options.chains * options.draws
     cells = total * max(model.regression.starts[-1], 1) * model.size
     arguments.check_cells(cells, "The draws", "Ask for fewer `draws` or `chains`, or merge levels.")
@@ -107,8 +168,12 @@ def fit_problem(problem: Problem, options: SamplerOptions, seed: Any, prior: boo
         posterior = independent(model, model.sample_prior(total, rng), options.chains)
     else:
         refuse_strays(problem)
-        posterior = sample_posterior(model, problem.observations.table, options, rng)
-    return Fit(model, problem.observations, posterior, prior)
+        posterior = sample_posterior(model, table, options, rng)
+    fit = Fit(model, problem.observations, posterior, prior)
+    if model.smooth and model.size == 2 and model.smooth.evidence != "controls":
+        params = split_anew(fit.population(), table.sample.total, rng)
+        fit = replace(fit, posterior=replace(posterior, params=params))
+    return fit
 
 
 def with_warnings(fit: Fit) -> Fit:
@@ -116,6 +181,8 @@ def with_warnings(fit: Fit) -> Fit:
     warn_of_rows(fit.observations.rows, stacklevel=4)
     if problems := fit.problems:
         warnings.warn(" ".join(problems), ConvergenceWarning, stacklevel=3)
+    if fit.model.smooth and fit.model.size == 2 and fit.rests_on == "nothing":
+        warnings.warn(fit.evidence.doubt, stacklevel=3)
     return fit
 
 
@@ -142,9 +209,12 @@ def maximum_likelihood(
 
     The arguments are those of `estimate`. Formulas may have no splines or random terms.
     """
+    request = Request.read(family, k, uniform, equal_spread, None, fixed, formula)
+    if request.smooth:
+        raise ValueError('k="smooth" needs its prior, or it would fit the noise. Use `estimate`.')
     problem = pose(
         y,
-        Request.read(family, k, uniform, equal_spread, None, fixed, formula),
+        request,
         data=data,
         groups=groups,
         units=units,
@@ -162,6 +232,11 @@ def maximum_likelihood(
 
 
 def setup(families: str | Iterable[str] | None = None) -> None:
-    """Install CmdStan if there is none, and compile the families' programs: all by default."""
-    names = FAMILIES if families is None else [families] if isinstance(families, str) else families
-    compile_all(dict.fromkeys(family_named(name).program for name in names))
+    """Install CmdStan if there is none, and compile the families' programs: all by default.
+
+    The program of `estimate_prevalence` and k="smooth" is named "smooth".
+    """
+    families = [*FAMILIES, "smooth"] if families is None else families
+    names = [families] if isinstance(families, str) else families
+    programs = (Kernels.program if x == "smooth" else family_named(x).program for x in names)
+    compile_all(dict.fromkeys(programs))

@@ -122,6 +122,11 @@ def _with_covariates(
     if taken := {"y", "component"} & set(table.columns):
         raise ValueError(f"`data` has a column {min(taken)!r}, which the result needs. Rename it.")
     kind, formulas = family_named(family), read_formulas(formula)
+    if any(x.infection and (x.infection.breaks or x.infection.smooth) for x in formulas):
+        raise ValueError(
+            "Only a constant force of infection can be simulated: write catalytic(age), and give "
+            "the prevalence at the mean age as `p`."
+        )
     # Without an intercept, the coefficients alone set a parameter.
     lefts = {one.left for one in formulas if not one.intercept}
     origins: dict[str, Any] = {

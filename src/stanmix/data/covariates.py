@@ -117,6 +117,7 @@ def _needs(
         moved = np.any([target.loading.any(axis=0) for target in targets], axis=0)
         own = sample if place == WEIGHTS else sample | moved[rows.known]
         smoothed = {smooth.column for smooth in formula.smooths}
+        smoothed |= {formula.infection.column} if formula.infection else set()
         for name, form in formula.uses:
             needed[name] = needed.get(name, own) | own
             if form == "log" or name in smoothed:

@@ -35,6 +35,12 @@ class Observations:
         cell, known = rows.cell[keep], rows.known[keep]
         return Points(x, count, cell, known, side, self.space, self.rounding, self.design)
 
+    def with_design(self, design: Design) -> "Observations":
+        """Of the same cells, so that the rows need not be sorted again."""
+        changed = replace(self, design=design)
+        changed.__dict__["table"] = replace(self.table, design=design)
+        return changed
+
     def _on_lattice(self, rounding: Rounding, y: Floats, side: Floats) -> Floats:
         """The middle of each rounded row's interval, and the edge of each censored one's."""
         placed = rounding.moved(y, 0.5 * rounding.down)

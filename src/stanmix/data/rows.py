@@ -212,6 +212,8 @@ def read_counts(column: pd.Series, y: Floats) -> Floats:
 def _read_known(column: pd.Series, components: list[int | str]) -> Ints:
     """Each control's component, and -1 for other rows."""
     names = {"true": "1", "false": "0", "uniform": str(len(components) - 1)}
+    if components == [0, 1]:
+        names |= {"negative": "0", "neg": "0", "positive": "1", "pos": "1"}
     if "uniform" not in components:
         del names["uniform"]
     if not pd.api.types.is_any_real_numeric_dtype(column):

@@ -162,7 +162,7 @@ class Coordinates:
             for j, below, above in self.placement:
                 means[:, j] = logit_between(mu[:, j], *self._room(mu, j, below, above))
         others = np.empty((len(params), len(self.others.free)))
-        others[:, self.other_places] = np.stack(params.arguments[1:], axis=1)
+        others[:, self.other_places] = np.stack(params.arguments[1 : len(model.family.names)], 1)
         beta, own = beta.copy(), self.bounded
         beta[:, own] = logit_between(beta[:, own], *self.fixed_rows[own].T[:2])
         contrasts = self.logits(np.maximum(params.p - model.lowest, 1e-12))

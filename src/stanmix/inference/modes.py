@@ -11,6 +11,7 @@ from stanmix.data.compression import compress
 from stanmix.data.points import Points
 from stanmix.inference import em, likelihood, relabelling
 from stanmix.inference.coordinates import Coordinates
+from stanmix.inference.curve import smooth_start
 from stanmix.inference.frames import Frame, point_of
 from stanmix.inference.newton import Optimum, maximise
 from stanmix.inference.surface import Predictors, Surface
@@ -45,7 +46,10 @@ def find_modes(model: Model, table: Points, points: Points, with_priors: bool = 
     The search runs on `points`, a stand-in for the exact `table`.
     """
     with np.errstate(all="ignore"):
-        starts = em.candidates(model, points, keep_collapsed=with_priors)
+        if model.smooth:
+            starts = smooth_start(model, points)
+        else:
+            starts = em.candidates(model, points, keep_collapsed=with_priors)
         climbs = (_climb(model, starts[[j]], points, with_priors) for j in range(len(starts)))
         modes = [mode for mode in climbs if mode]
         if not modes:
@@ -53,7 +57,7 @@ def find_modes(model: Model, table: Points, points: Points, with_priors: bool = 
                 "The data have no finite likelihood under this model. Check that `fixed` values "
                 "and `priors` are in the units of y."
             )
-        if with_priors:
+        if with_priors and not model.smooth:
             best = max(modes, key=lambda mode: mode.score)
             mirrored = (_climb(model, start, points, True) for start in _mirrored(model, best))
             modes += [mode for mode in mirrored if mode]
@@ -99,7 +103,7 @@ def _climb(model: Model, start: Params, points: Points, with_priors: bool) -> Mo
     probes, accuracy = _jittered(model, params, rng), max(0.02, 1e-6 * points.total)
     for _ in range(4):
         nodes = points
-        if len(points) > _CLIMB_DIRECTLY:
+        if len(points) > _CLIMB_DIRECTLY and not model.smooth:
             probe = partial(likelihood.pointwise, family, probes)
             nodes = compress(points, probe, accuracy if with_priors else accuracy / 100)
         surface = Surface(coordinates, predictors, nodes, with_priors)

@@ -171,8 +171,8 @@ def _diagnosed(runner: Runner, params: Params, statistics: Floats, roaming: bool
     model = runner.model
     params = relabelling.numbered(model, params)
     columns = model.free_columns(params)
-    if roaming:
-        # Relabelling can make stuck chains look alike. The density has no labels to fool it.
+    if roaming or model.smooth:
+        # Relabelling can make stuck chains look alike, and a curve has no names for its parts.
         x = binned(runner.fine.pooled(), 5).x[:20]
         values = runner.fine.design.at(model.family, params, evenly(runner.fine.design.cells, 8))
         each = np.zeros((len(params), len(x)))

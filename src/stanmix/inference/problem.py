@@ -56,6 +56,11 @@ def pose(
     checked: tuple[str, ...] = (),
 ) -> Problem:
     """`checked` names the checks of y that the caller has made already."""
+    if request.smooth and request.k == 1 and (groups is not None or known is not None):
+        raise ValueError(
+            'k="smooth" fits one density, so it takes no `groups` or `known`. For two classes, '
+            "use estimate_prevalence; for a density in each group, estimate_many with `by`."
+        )
     bounds, by_user = read_limits(limits, request.family), Accepted.read(accept)
     accepted = by_user.also(*checked)
     table = Data.read(data, groups, keep)

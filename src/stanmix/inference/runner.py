@@ -62,7 +62,7 @@ def _strays(model: Model, draws: Params, points: Points, rng: np.random.Generato
     """
     width = model.family.width(draws.spread)
     drift = model.space.difference(draws.mu, draws.mu[:1]).std(axis=0) / np.median(width, axis=0)
-    if model.size < 2 or drift.max() < _LOOSE:
+    if model.size < 2 or model.smooth or drift.max() < _LOOSE:
         return []
     loose, strays = drift.argmax(), draws[rng.integers(len(draws), size=32)]
     if model.spreads[loose].free and not model.equal_spread:

@@ -17,7 +17,7 @@ from stanmix.model.families.base import StanRows
 from stanmix.model.priors import Prior
 from stanmix.model.spaces import TURN, is_whole_turn
 from stanmix.model.specification import Model
-from stanmix.model.terms import MEAN, WEIGHTS
+from stanmix.model.terms import MEAN, WEIGHTS, Curve
 from stanmix.parsing.tables import Column, Table
 
 # In the order of positive_prior_lpdf's kinds.
@@ -56,9 +56,6 @@ def _on_one_turn(prior: Prior) -> Prior:
 def model_data(model: Model, points: Points, centre: float = 0, scale: float = 1) -> dict[str, Any]:
     """On the line, `centre` and `scale` take the internal values back to the user's units."""
     family = model.family
-    means = [prior.rescaled(centre / scale, scale) for prior in model.means]
-    spreads = [prior.rescaled(0, scale) for prior in distinct_spreads(model)]
-    grid, chances = np.reshape(model.grid, (-1, 2)).T
     low, high = (centre + scale * end for end in points.intervals)
     regression, row_of_cell = _regression_data(model, points.design, scale)
     places = {
@@ -67,18 +64,44 @@ def model_data(model: Model, points: Points, centre: float = 0, scale: float = 1
     controls = points.known.astype(np.intp) + max(regression["p_rows"], 1) + 1
     places["p_row"] = np.where(points.known < 0, places["p_row"], controls)
     rows = StanRows(centre + scale * points.x, points.count, places, points.inexact, low, high)
-    data = {
+    return {
         "K": model.size,
         **family.stan_data(rows, model.spreads),
+        **(_kernel_data if model.smooth else _component_data)(model, centre, scale),
+        "p_lower": model.lowest,
+        "p_concentration": model.alpha,
+        **regression,
+        "tuned": 0,
+    }
+
+
+def _kernel_data(model: Model, centre: float, scale: float) -> dict[str, Any]:
+    assert model.smooth is not None
+    kernels = model.smooth.kernels
+    harmonics, *tilt = (term.basis for term in model.regression.terms if isinstance(term, Curve))
+    return {
+        "E": len(kernels.centres),
+        "centre": centre + scale * kernels.centres,
+        "width": scale * kernels.widths,
+        "share": model.smooth.share.T,
+        "H": harmonics.shape[1],
+        "harmonics": harmonics,
+        "tilted": len(tilt),
+        "tilt": np.ravel(tilt),
+    }
+
+
+def _component_data(model: Model, centre: float, scale: float) -> dict[str, Any]:
+    family = model.family
+    means = [prior.rescaled(centre / scale, scale) for prior in model.means]
+    spreads = [prior.rescaled(0, scale) for prior in distinct_spreads(model)]
+    grid, chances = np.reshape(model.grid, (-1, 2)).T
+    data = {
         "mu_lower": [prior.lower for prior in means],
         "mu_upper": [prior.upper for prior in means],
         "mu_location": [prior.loc for prior in means],
         "L": len(spreads),
         **_positive(family.stan_spread_name, spreads),
-        "p_lower": model.lowest,
-        "p_concentration": model.alpha,
-        **regression,
-        "tuned": 0,
     }
     for shape, priors in zip(family.shapes, model.shapes, strict=True):
         data |= _positive(shape.name, priors)
@@ -127,14 +150,25 @@ def _regression_data(
         **{f"{name}_rows": counts[place] for place, name in names},
         **_sparse("W", [matrices.pop(WEIGHTS)] if WEIGHTS in matrices else []),
         **_sparse("X", list(matrices.values())),
-        "bands": 0,
     }
-    return data, row_of_cell
+    return data | _catalytic_data(model, design, row_of_cell[WEIGHTS]), row_of_cell
+
+
+def _catalytic_data(model: Model, design: Design, row_of_cell: Ints) -> dict[str, Any]:
+    if not (force := design.force):
+        return {"bands": 0}
+    regression, term = model.regression, force.term
+    ages = np.append(force.ages[np.unique(row_of_cell, return_index=True)[1]], term.typical_age)
+    by_band = np.zeros((len(term.basis), sum(regression.sizes)))
+    for effect, piece in regression.flat_pieces():
+        if regression.terms[effect.term] is term:
+            by_band[:, piece] = term.basis
+    return {"bands": len(term.basis), "exposure": term.exposure(ages), "band_design": by_band}
 
 
 def _distinct_rows(design: Design, place: int) -> tuple[Ints, Ints]:
     """A cell for each distinct row of one parameter's design, and which row each cell has."""
-    columns = []
+    columns = [design.force.ages] if design.force and place == WEIGHTS else []
     for own, _, (values, level) in design.parts:
         if own == place:
             # One irrational mix of a term's columns tells its rows apart.

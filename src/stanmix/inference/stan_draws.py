@@ -12,6 +12,8 @@ from stanmix.model.specification import Model
 
 
 def variables_of(model: Model) -> list[str]:
+    if model.smooth:
+        return ["kernel_weights", "p", "beta", "tau", "u"]
     return [*_component_variables(model), "p", "beta", "tau", "u"]
 
 
@@ -33,6 +35,21 @@ def params_from(model: Model, draws: Variables) -> Params:
     Written with few digits, fixed values and those of a grid would no longer be the user's.
     """
     flat = {name: values.reshape(-1, *values.shape[2:]) for name, values in draws.items()}
+    count = len(flat["p"])
+    p = flat["p"] if model.weights_free else np.tile(model.lowest, (count, 1))
+    p = p / p.sum(axis=1, keepdims=True)
+    if model.smooth:
+        typical = model.smooth.weighted(Params.plain(p, p, p), flat["kernel_weights"].mT)
+    else:
+        typical = _components(model, flat, p)
+    regression = model.regression
+    beta, tau, u = (flat.get(name, p[:, :0]) for name in ("beta", "tau", "u"))
+    varies = np.repeat([prior.upper > 0 for prior in regression.sd_priors], regression.random_sizes)
+    coefficients = np.hstack([_with_fixed(beta, regression.fixed_priors), u * varies])
+    return regression.filled(typical, coefficients, _with_fixed(tau, regression.sd_priors))
+
+
+def _components(model: Model, flat: Variables, p: Floats) -> Params:
     mu, spread, *shapes = (
         _with_fixed(flat[name], priors)
         for name, priors in zip(_component_variables(model), model.priors_by_place, strict=True)
@@ -40,14 +57,7 @@ def params_from(model: Model, draws: Variables) -> Params:
     if model.grid:
         grid = np.sort(np.array(model.grid)[:, 0])
         spread = grid[np.searchsorted((grid[1:] + grid[:-1]) / 2, spread)]
-    p = flat["p"] if model.weights_free else np.tile(model.lowest, (len(mu), 1))
-    by_shape = np.stack(shapes, axis=2) if shapes else None
-    typical = Params.plain(mu, spread, p / p.sum(axis=1, keepdims=True), by_shape)
-    regression = model.regression
-    beta, tau, u = (flat.get(name, mu[:, :0]) for name in ("beta", "tau", "u"))
-    varies = np.repeat([prior.upper > 0 for prior in regression.sd_priors], regression.random_sizes)
-    coefficients = np.hstack([_with_fixed(beta, regression.fixed_priors), u * varies])
-    return regression.filled(typical, coefficients, _with_fixed(tau, regression.sd_priors))
+    return Params.plain(mu, spread, p, np.stack(shapes, axis=2) if shapes else None)
 
 
 def _with_fixed(values: Floats, priors: Sequence[Prior]) -> Floats:

@@ -16,9 +16,10 @@ from stanmix.arrays import Floats, Mask, chunks, log_sum_exp, run_starts
 from stanmix.data.points import Points
 from stanmix.inference import likelihood
 from stanmix.inference.coordinates import Coordinates
+from stanmix.inference.curve import CurveSlopes
 from stanmix.model.design import Values, typical
 from stanmix.model.parameters import Params
-from stanmix.model.terms import MEAN, WEIGHTS
+from stanmix.model.terms import CURVE, MEAN, WEIGHTS
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -82,7 +83,10 @@ class Predictors:
         self.design, size = points.design, model.size
         moved = np.zeros((len(model.family.names) + 1, size), bool)
         for effect in model.regression.effects:
-            moved[model.regression.terms[effect.term].place] |= effect.loading.any(axis=0)
+            if (place := model.regression.terms[effect.term].place) != CURVE:
+                moved[place] |= effect.loading.any(axis=0)
+        # A single smooth density would otherwise have no direction at all.
+        moved[MEAN] |= bool(model.smooth) and size == 1
         axes = {MEAN: np.eye(size)[(coordinates.mean_rows[:, 2] > 0) | moved[MEAN]]}
         for place, own in enumerate(coordinates.other_places, 1):
             varied = np.unique(own[coordinates.others.free[own] | moved[place]])
@@ -99,9 +103,14 @@ class Predictors:
                 self.back[place] = np.zeros((size, self.count))
                 self.back[place][:, rows] = own.T / np.square(own).sum(axis=1)
 
+    def matrix(self, params: Params) -> "csr_array":
+        """(cells * D, P) at one set of parameters."""
+        if self.design.force:
+            return self.model.regression.matrix(self.design.linearised(params), self.back)
+        return self._constant_matrix
+
     @cached_property
-    def matrix(self) -> "csr_array":
-        """(cells * D, P)"""
+    def _constant_matrix(self) -> "csr_array":
         return self.model.regression.matrix(self.design, self.back)
 
     def of(self, params: Params) -> Floats:
@@ -109,6 +118,8 @@ class Predictors:
         links, found = self.model.family.links, np.zeros((len(params), self.count))
         for place, back in self.back.items():
             own = np.log(params.p) if place == WEIGHTS else links[place].of(params.arguments[place])
+            if place == WEIGHTS and self.design.force:
+                own = np.log(-own[:, :1]) * [0, 1]
             found += np.where(np.isfinite(own), own, 0) @ back
         return found
 
@@ -150,7 +161,7 @@ class Surface:
         if regression.effects:
             flat = np.hstack([beta, dense[:, count:], levels.mT.reshape(len(dense), -1)])
             params = regression.filled(params, flat, np.tile(sds, (len(dense), 1)))
-        return params, log_prior * self.with_priors
+        return self.coordinates.model.shaped(params), log_prior * self.with_priors
 
     def height(self, dense: Floats, levels: Floats) -> Floats:
         """(B,)"""
@@ -167,7 +178,9 @@ class Surface:
         height, slope, curvature = self._by_cell(params)
         if not np.isfinite(height + log_prior[0] + curvature.sum()):
             return None
-        arrow = self._of_coefficients(slope, curvature)
+        arrow = self._of_coefficients(params, slope, curvature)
+        if self.coordinates.model.smooth:
+            self._add_curve(params, arrow)
         return height + float(log_prior[0]), self._of_free_values(dense, arrow)
 
     def _by_cell(self, params: Params) -> tuple[float, Floats, Floats]:
@@ -194,7 +207,7 @@ class Surface:
                 some.cell[starts],
                 np.repeat(np.arange(len(starts)), np.diff(starts, append=len(some))),
             )
-            values = centre.take(cells).moved(family, moves).take(own)
+            values = centre.take(cells).moved(family, moves, bool(points.design.force)).take(own)
             each = log_sum_exp(likelihood.joint_of(family, values, some), axis=1) * some.count
             height += float(each[0].sum())
             first, second = _differences(np.add.reduceat(each - each[0], starts, axis=1), steps)
@@ -202,7 +215,7 @@ class Surface:
             curvature[cells] += second
         return height, slope, curvature
 
-    def _of_coefficients(self, slope: Floats, curvature: Floats) -> Arrow:
+    def _of_coefficients(self, params: Params, slope: Floats, curvature: Floats) -> Arrow:
         """Its dense values are the typical row's predictors, and then the dense coefficients."""
         regression, count = self.coordinates.model.regression, self.predictors.count
         groups, each = regression.largest_factor
@@ -211,7 +224,7 @@ class Surface:
             return Arrow(slope[0], curvature[0], *none)
         from scipy.sparse import bsr_array
 
-        matrix, cells = self.predictors.matrix, np.arange(len(slope) + 1)
+        matrix, cells = self.predictors.matrix(params), np.arange(len(slope) + 1)
         square = matrix.T.tocsr() @ (bsr_array((curvature, cells[:-1], cells)).tocsr() @ matrix)
         dense = matrix.shape[1] - groups * each
         gradient = np.append(slope.sum(axis=0), matrix.T @ slope.ravel())
@@ -235,6 +248,31 @@ class Surface:
             blocks,
             left[dense:].reshape(each, groups, count + dense).transpose(1, 0, 2),
         )
+
+    def _add_curve(self, params: Params, arrow: Arrow) -> None:
+        """Fill in the rows and columns of a smooth fit's curve, which no predictor moves."""
+        model, predictors, points = self.coordinates.model, self.predictors, self.points
+        curve, centre = CurveSlopes(model, params), points.design.at(model.family, params)
+        across = np.zeros((points.design.cells, predictors.count, len(curve.places)))
+        for d, step in enumerate(predictors.steps(centre)):
+            down, up = (
+                curve.by_cell(centre.moved(model.family, move, bool(points.design.force)), points)
+                for move in (
+                    {
+                        place: sign * step * x[None, d, :, None]
+                        for place, x in predictors.axes.items()
+                    }
+                    for sign in (-1, 1)
+                )
+            )
+            across[:, d] = (down - up) / (2 * step)
+        by_coefficient = predictors.matrix(params).T @ across.reshape(-1, len(curve.places))
+        others, levels = split_levels(by_coefficient.T, *model.regression.largest_factor)
+        own = predictors.count + curve.places
+        arrow.corner[own] = np.hstack([across.sum(axis=0).T, others])
+        arrow.corner[:, own] = arrow.corner[own].T
+        arrow.edge[..., own] = levels.transpose(1, 2, 0)
+        arrow.slope[own], arrow.corner[np.ix_(own, own)] = curve.expand(centre, points)
 
     def _of_free_values(self, dense: Floats, arrow: Arrow) -> Arrow:
         """By the chain rule through the constraints, with the priors added."""

@@ -3,7 +3,7 @@
 A cell is a distinct row of covariates. A model without covariates has one.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 from stanmix.arrays import Floats, Ints, log_sum_exp, safe_log
 from stanmix.model.families import Family
 from stanmix.model.parameters import Params
-from stanmix.model.terms import WEIGHTS, Block
+from stanmix.model.terms import CURVE, MEAN, WEIGHTS, Block, Catalytic
 
 
 class Values(NamedTuple):
@@ -26,14 +26,21 @@ class Values(NamedTuple):
 
         return Values(list(map(taken, self.arguments)), taken(self.log_weights))
 
-    def moved(self, family: Family, effects: dict[int, Floats]) -> "Values":
-        """With effects added, on their links' scales, to the parameters in some places."""
+    def moved(self, family: Family, effects: dict[int, Floats], force: bool = False) -> "Values":
+        """With effects added, on their links' scales, to the parameters in some places.
+
+        With a `force` of infection, those of the weights multiply it, and not the odds.
+        """
         arguments = [
-            link.moved(values, effects[place]) if place in effects else values
-            for place, (link, values) in enumerate(zip(family.links, self.arguments, strict=True))
+            family.links[place].moved(values, effects[place]) if place in effects else values
+            for place, values in enumerate(self.arguments)
         ]
         if WEIGHTS not in effects:
             return Values(arguments, self.log_weights)
+        if force:
+            ratio = np.exp(np.clip(np.diff(effects[WEIGHTS], axis=1), -100, 100))
+            escaped = self.log_weights[:, :1] * ratio
+            return Values(arguments, np.hstack([escaped, safe_log(-np.expm1(escaped))]))
         logits = self.log_weights + effects[WEIGHTS]
         return Values(arguments, logits - log_sum_exp(logits, axis=1)[:, None])
 
@@ -50,14 +57,34 @@ class Part(NamedTuple):
     block: Block
 
 
+class Force(NamedTuple):
+    """A catalytic term at some cells."""
+
+    term: Catalytic
+    start: int
+    ages: Floats
+
+    def by_band(self, params: Params) -> Floats:
+        """(B, bands) forces, as shares of what the typical row has met in its life."""
+        own = params.coefficients[..., self.start : self.start + self.term.size]
+        relative = np.exp(np.clip((own[:, 1] - own[:, 0]) @ self.term.basis.T, -100, 100))
+        forces: Floats = relative / (relative @ self.typical_exposure.T)
+        return forces
+
+    @property
+    def typical_exposure(self) -> Floats:
+        return self.term.exposure(np.array([self.term.typical_age]))
+
+
 @dataclass(frozen=True, eq=False)
 class Design:
     parts: tuple[Part, ...] = ()
     cells: int = 1
+    force: Force | None = None
 
     @property
     def moves_components(self) -> bool:
-        return any(part.place != WEIGHTS for part in self.parts)
+        return any(part.place >= MEAN for part in self.parts)
 
     def at(self, family: Family, params: Params, cells: Ints | None = None) -> Values:
         """The parameters in these cells, or in all."""
@@ -65,13 +92,18 @@ class Design:
             return typical(params)
         if cells is not None and len(cells) > self.cells:
             return self.at(family, params).take(cells)
-        return typical(params).moved(family, self.effects(params, cells))
+        return self.moved(family, params, self.effects(params, cells))
+
+    def moved(self, family: Family, params: Params, effects: dict[int, Floats]) -> Values:
+        return typical(params).moved(family, effects, bool(self.force))
 
     def effects(self, params: Params, cells: Ints | None = None) -> dict[int, Floats]:
         """By place, the (B, K, N) sums of the terms."""
         rows = slice(None) if cells is None else cells
         sums: dict[int, Floats] = {}
         for place, start, (values, level) in self.parts:
+            if place == CURVE:
+                continue
             if level is None:
                 own = params.coefficients[..., start : start + values.shape[1]]
                 effect = (own.reshape(-1, own.shape[2]) @ values[rows].T).reshape(
@@ -81,15 +113,30 @@ class Design:
                 effect = np.take(params.coefficients, start + level[rows], axis=2)
                 effect *= values[rows, 0]
             sums[place] = sums[place] + effect if place in sums else effect
+        if force := self.force:
+            met = force.by_band(params) @ force.term.exposure(force.ages[rows]).T
+            sums[WEIGHTS][:, 1] += np.log(met)
         return sums
+
+    def linearised(self, params: Params) -> "Design":
+        """With the slopes of a force of infection, at one set of parameters, as its block."""
+        if not (force := self.force):
+            return self
+        met = np.vstack([force.term.exposure(force.ages), force.typical_exposure])
+        met *= force.by_band(params)
+        slopes = met / met.sum(axis=1, keepdims=True) @ force.term.basis
+        own = Part(WEIGHTS, force.start, Block(slopes[:-1] - slopes[-1]))
+        return replace(self, parts=tuple(own if x.start == own.start else x for x in self.parts))
 
     def paired(self, family: Family, params: Params, members: Ints, cells: Ints) -> Values:
         """(N, K, 1): each member's parameters in the cell that goes with it."""
         sums: dict[int, Floats] = {}
         for place, start, (values, level) in self.parts:
             first = start if level is None else start + level[cells]
-            for column, own in enumerate(values.T):
+            for column, own in enumerate(values.T if place != CURVE else ()):
                 effect = params.coefficients[members, :, first + column] * own[cells, None]
                 sums[place] = sums.get(place, 0) + effect[..., None]
-        own_typical = Params.plain(*(array[members] for array in params.arrays[:4]))
-        return typical(own_typical).moved(family, sums)
+        if force := self.force:
+            met = np.vecdot(force.by_band(params)[members], force.term.exposure(force.ages[cells]))
+            sums[WEIGHTS][:, 1, 0] += np.log(met)
+        return self.moved(family, Params.plain(*(x[members] for x in params.arrays[:4])), sums)

@@ -17,13 +17,15 @@ from stanmix.model.term_building import Sample
 from stanmix.model.terms import MEAN, SPREAD, WEIGHTS, FixedTerms, Levels, Spline, Term
 from stanmix.model.variables import Product, Variable, coded, product_size, product_title
 from stanmix.parsing import arguments
-from stanmix.parsing.formulas import Formula, nearest
+from stanmix.parsing.formulas import Formula, Infection, nearest
 from stanmix.parsing.labels import Label
 
 # Coefficients outside the largest factor are whitened together, at a cost of their square.
 MAX_DENSE = 1500
 _MAX_SD = 20.0
 _MAX_SD_PRIOR = 100.0
+# Of the log of each band's force of infection, about their mean.
+_BAND_SD = 2.5
 
 
 def build_regression(
@@ -70,6 +72,8 @@ class _Builder:
             self._add_fixed(formula, place, targets, sample)
         elif not formula.intercept:
             self._hold(formula, place, targets)
+        if formula.infection:
+            self._add_catalytic(formula, formula.infection, place, targets[0], sample)
         terms: list[Spline | Levels] = [
             term_building.spline(place, smooth, sample) for smooth in formula.smooths
         ]
@@ -95,6 +99,26 @@ class _Builder:
                 sd = self._sd(names, place, size)
                 given = {names[0]: sd.rescaled(0, unit)} if self._setting(names) else {}
                 self._append(target, sd=sd, given=given)
+
+    def _add_catalytic(
+        self, formula: Formula, infection: Infection, place: int, target: Target, sample: Sample
+    ) -> None:
+        if place != WEIGHTS or self.request.size != 2 or self.space.circular:
+            raise ValueError(
+                f"The formula {formula.text!r} has a force of infection, which describes `p` of "
+                "two classes on the line. Use estimate_prevalence, or k=2."
+            )
+        if not formula.intercept:
+            raise ValueError(f"The formula {formula.text!r} can't have both catalytic() and `0 +`.")
+        self.terms.append(term := term_building.catalytic(infection, sample))
+        if infection.smooth:
+            names = [sd_name(name, term) for name in (target.name, target.stem)]
+            sd = self._sd(names, WEIGHTS)
+            self._append(target, sd=sd, given={names[0]: sd} if self._setting(names) else {})
+        else:
+            # A constant force follows from the typical row's weight alone.
+            prior = Prior.normal(_BAND_SD) if term.basis.any() else Prior.fixed_at(0)
+            self._append(target, priors=(prior,) * term.size)
 
     def _append(self, target: Target, **priors: Any) -> None:
         term = len(self.terms) - 1

@@ -144,6 +144,7 @@ class Ensemble:
         """The parameters of rows in these groups, with the K U pieces as the components."""
 
         def taken(array: Floats) -> Floats:
+            array = np.broadcast_to(array, (*array.shape[:3], self.weights.shape[3]))
             flat = array.reshape(*array.shape[:2], -1).mT
             return flat if flat.shape[2] == 1 else np.take(flat, groups, axis=2)
 
@@ -222,6 +223,9 @@ class Ensemble:
         for bound in np.cumsum(weights, axis=2).transpose(2, 0, 1)[:-1]:
             piece += chance >= bound[member, group]
         component, piece = np.divmod(piece, self.weights.shape[3])
-        own = (x[member, group * (x.shape[1] > 1), component, piece] for x in self.arguments)
-        y = self.space.from_internal(self.family.sample(rng, *own))
-        return self.space.canonical(y), component
+        values = np.empty(len(member))
+        for rows in chunks(len(member), len(self.arguments) // 4):
+            b, g, k, u = member[rows], group[rows], component[rows], piece[rows]
+            own = (x[b, g * (x.shape[1] > 1), k, u * (x.shape[3] > 1)] for x in self.arguments)
+            values[rows] = self.family.sample(rng, *own)
+        return self.space.canonical(self.space.from_internal(values)), component

@@ -11,7 +11,17 @@ from stanmix.model.families import Family
 from stanmix.model.parameters import Params, component_names, suffixed
 from stanmix.model.regression import GROUP, Effect, Regression, sd_of
 from stanmix.model.spaces import Space
-from stanmix.model.terms import MEAN, SPREAD, WEIGHTS, FixedTerms, Levels, Spline, Term
+from stanmix.model.terms import (
+    MEAN,
+    SPREAD,
+    WEIGHTS,
+    Catalytic,
+    Curve,
+    FixedTerms,
+    Levels,
+    Spline,
+    Term,
+)
 from stanmix.parsing.labels import Label, label_text
 
 
@@ -44,7 +54,7 @@ def coefficient_name(parameter: str, term: str) -> str:
     return f"{parameter}[{term}]"
 
 
-def sd_name(parameter: str, term: Spline | Levels) -> str:
+def sd_name(parameter: str, term: Spline | Levels | Catalytic) -> str:
     return coefficient_name(f"sd_{parameter}", term.title)
 
 
@@ -52,6 +62,10 @@ def prior_names(effect: Effect, term: Term) -> list[str]:
     """Of what has a prior: a fixed term's coefficients, or a random term's sd."""
     if isinstance(term, FixedTerms):
         return [coefficient_name(name, title) for name in effect.reports for title in term.names]
+    if isinstance(term, Curve):
+        return [term.title]
+    if isinstance(term, Catalytic) and not effect.sd:
+        return []
     return ["sd_groups" if effect.of_groups else sd_name(effect.name, term)]
 
 
@@ -65,7 +79,7 @@ def typical_quantities(
 ) -> Iterator[Quantity]:
     k = params.mu.shape[1] - uniform
     means, spreads = space.report_means(params.mu[:, :k]), params.spread * space.spread_unit
-    for place, values in enumerate([means, spreads, *params.arguments[2:]]):
+    for place, values in enumerate([means, spreads, *params.arguments[2 : len(family.names)]]):
         count = min(k, 1) if equal_spread and place == SPREAD else k
         for name, own in zip(
             suffixed(family.names[place], count), values.swapaxes(0, 1), strict=False
@@ -100,9 +114,16 @@ def effect_quantities(
         )
         if isinstance(term, FixedTerms):
             yield from _fixed(family, space, effect, term, params, own)
+        elif isinstance(term, Curve):
+            yield Quantity(term.title, sd_of(effect, params) if effect.sd else own[:, -1, 0])
+        elif isinstance(term, Catalytic):
+            yield from _forces(regression, params)
+            if effect.sd:
+                yield Quantity(sd_name(effect.name, term), sd_of(effect, params))
         elif effect.of_groups:
             yield Quantity("sd_groups", sd_of(effect, params))
-            weights = np.exp(typical(params).moved(family, {WEIGHTS: own}).log_weights)
+            by_group = typical(params).moved(family, {WEIGHTS: own}, bool(regression.catalytic))
+            weights = np.exp(by_group.log_weights)
             components = component_names(params.p.shape[1] - uniform, uniform)
             levels[:0] = group_quantities(components, regression.groups, weights)
         else:
@@ -114,6 +135,13 @@ def effect_quantities(
                 name = coefficient_name(name, term.title)
                 levels.append(Quantity(name, values, "detail", dimension, labels, pattern))
     yield from levels
+
+
+def _forces(regression: Regression, params: Params) -> Iterator[Quantity]:
+    force = regression.force()
+    assert force is not None
+    forces = -safe_log(params.p[:, :1]) * force.by_band(params)
+    return (Quantity(name, forces[:, band]) for name, band in force.term.shown.items())
 
 
 def _fixed(

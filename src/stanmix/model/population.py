@@ -173,19 +173,21 @@ class Population:
             )
         own = model.regression.covariates(self._component_places)
         starts = run_starts(cells.table.only([*self.by, *own]).distinct()[1])
-        parts, size = [], 0
+        parts, size, named = [], 0, len(model.family.names)
         for values, weights in self.weighted(cells, None):
             weights = np.add.reduceat(weights, starts, axis=2)
             if own:
-                each = values.take(starts).arguments
+                each = values.take(starts).arguments[:named]
                 parts.append(
                     as_pieces(model.family, model.space, each, weights, cells.group[starts])
                 )
             else:
-                parts.append([x.mT[..., None] for x in (weights, *values.arguments)])
+                parts.append([x.mT[..., None] for x in (weights, *values.arguments[:named])])
             size += sum(array.size for array in parts[-1])
             arguments.check_cells(size, "That answer", "Use fewer levels, or fewer draws.")
         weights, *each = joined(parts)
+        # The weights of kernels are the same in every cell.
+        each += [x[:, None, :, None] for x in self.params.arguments[named:]]
         labels = tuple(cells.labels[place] for place in places) if self.by else ()
         shares = cells.group_shares[places] / cells.group_shares[places].sum()
         whole = Ensemble(model.family, model.space, each, weights, model.uniform, labels, shares)

@@ -14,10 +14,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from stanmix.arrays import Floats, Mask
-from stanmix.model.design import Design, Part
+from stanmix.model.design import Design, Force, Part
 from stanmix.model.parameters import Params
 from stanmix.model.priors import Prior
-from stanmix.model.terms import WEIGHTS, Levels, Term
+from stanmix.model.terms import MEAN, WEIGHTS, Catalytic, Levels, Term
 from stanmix.model.variables import helmert
 from stanmix.parsing import arguments
 from stanmix.parsing.labels import Label, label_text
@@ -120,7 +120,7 @@ class Regression:
 
     @property
     def moves_components(self) -> bool:
-        return any(term.place != WEIGHTS for term in self.terms)
+        return any(term.place >= MEAN for term in self.terms)
 
     def design(self, table: Table, places: Collection[int] | None = None) -> Design:
         parts = [
@@ -128,7 +128,29 @@ class Regression:
             for term, start in zip(self.terms, self.starts, strict=False)
             if places is None or term.place in places
         ]
-        return Design(tuple(parts), len(table))
+        with_force = places is None or WEIGHTS in places
+        return Design(tuple(parts), len(table), self.force(table) if with_force else None)
+
+    @cached_property
+    def catalytic(self) -> Catalytic | None:
+        return next((term for term in self.terms if isinstance(term, Catalytic)), None)
+
+    def force(self, table: Table | None = None) -> Force | None:
+        if not (term := self.catalytic):
+            return None
+        ages = np.zeros(0) if table is None else term.ages(table)
+        return Force(term, self.starts[self.terms.index(term)], ages)
+
+    def of_shift(self) -> "Regression":
+        """The terms that move all the means together, as those of a single component."""
+        effects = [effect for effect in self.effects if effect.name == "shift"]
+        return Regression(
+            tuple(self.terms[effect.term] for effect in effects),
+            tuple(
+                replace(effect, term=j, loading=np.ones((1, 1)), reports={"shift": np.ones(1)})
+                for j, effect in enumerate(effects)
+            ),
+        )
 
     def fitted_design(self, cells: Table, sampled: Mask) -> Design:
         """The cells that hold only controls have no weights, and may lie outside their terms."""
@@ -139,9 +161,9 @@ class Regression:
             Part(term.place, start, term.block(blanked if term.place == WEIGHTS else cells))
             for term, start in zip(self.terms, self.starts, strict=False)
         ]
-        return Design(tuple(parts), len(cells))
+        return Design(tuple(parts), len(cells), self.force(blanked))
 
-    def _flat_pieces(self) -> Iterator[tuple[Effect, slice]]:
+    def flat_pieces(self) -> Iterator[tuple[Effect, slice]]:
         ends = np.cumsum(self.sizes, dtype=int)
         for effect, size, end in zip(self.effects, self.sizes, ends, strict=True):
             yield effect, slice(end - size, end)
@@ -150,7 +172,7 @@ class Regression:
         """With the coefficients (B, P) and the sds (B, T) of the random effects."""
         coefficients = np.zeros((*params.mu.shape, self.starts[-1]))
         by_term = np.zeros((*params.mu.shape, len(self.terms)))
-        for effect, piece in self._flat_pieces():
+        for effect, piece in self.flat_pieces():
             own = flat[:, piece] if effect.basis is None else flat[:, piece] @ effect.basis.T
             own = own.reshape(len(flat), len(effect.loading), -1)
             coefficients[..., self.columns(effect.term)] += effect.loading.T @ own
@@ -161,7 +183,7 @@ class Regression:
     def flat(self, params: Params) -> tuple[Floats, Floats]:
         """The inverse of `filled`."""
         flat = np.empty((len(params), sum(self.sizes)))
-        for effect, piece in self._flat_pieces():
+        for effect, piece in self.flat_pieces():
             own = params.coefficients[..., self.columns(effect.term)]
             own = (np.linalg.pinv(effect.loading.T) @ own).reshape(len(params), -1)
             flat[:, piece] = own if effect.basis is None else np.linalg.solve(effect.basis, own.T).T
@@ -178,7 +200,7 @@ class Regression:
 
         count = next(iter(directions.values())).shape[1]
         entries = [(np.zeros(0), np.zeros(0, np.intp), np.zeros(0, np.intp))]
-        for effect, piece in self._flat_pieces():
+        for effect, piece in self.flat_pieces():
             place, _, (values, level) = design.parts[effect.term]
             if place not in directions:
                 continue

@@ -23,12 +23,13 @@ class Request:
     mastiff_names: bool = False
     formulas: tuple[Formula, ...] = ()
     held: dict[str, Any] = field(default_factory=dict)  # fixed by formulas with no intercept
+    smooth: bool = False  # whether each of the k components may have any shape
 
     @classmethod
     def read(
         cls,
         family: str,
-        k: int,
+        k: int | str,
         uniform: bool,
         equal_spread: bool,
         priors: Any,
@@ -38,10 +39,43 @@ class Request:
         kind = family_named(family)
         if arguments.flag(uniform, "uniform") and not kind.circular:
             raise ValueError("`uniform` needs a circular family: the line has no uniform.")
+        if isinstance(k, str) and k.strip().lower() == "smooth":
+            if arguments.flag(equal_spread, "equal_spread"):
+                raise ValueError('k="smooth" has no components to share a spread. Leave it out.')
+            return cls._read_smooth(family, 1, priors, fixed, formula)
         k = arguments.whole_number(k, "k", 0 if uniform else 1, arguments.MAX_COMPONENTS)
         equal_spread = arguments.flag(equal_spread, "equal_spread")
         settings = read_settings(priors, "priors"), read_settings(fixed, "fixed")
         return cls(kind, k, bool(uniform), equal_spread, *settings, formulas=read_formulas(formula))
+
+    @classmethod
+    def read_classes(cls, family: str, priors: Any, fixed: Any, formula: Any) -> "Request":
+        """Of `estimate_prevalence`."""
+        return cls._read_smooth(family, 2, priors, fixed, formula)
+
+    @classmethod
+    def _read_smooth(cls, family: str, k: int, priors: Any, fixed: Any, formula: Any) -> "Request":
+        request = replace(cls.read(family, k, False, False, priors, fixed, formula), smooth=True)
+        what = "estimate_prevalence" if k == 2 else 'k="smooth"'
+        if request.family.circular or request.family.shapes:
+            raise ValueError(
+                f'{what} takes the family "normal" or "lognormal", which says only whether to '
+                f"work on the log scale; got {family!r}."
+            )
+        for name in (*request.priors, *request.fixed):
+            if not is_coefficient(name):
+                raise ValueError(
+                    f"{what} assumes no shape, so {name!r} can't be set; only the coefficients "
+                    "of formulas can. Leave it out, or use `estimate` with a number for `k`."
+                )
+        allowed = ["p", "p_1", "shift"] if k == 2 else ["shift"]
+        for one in request.formulas:
+            if one.left not in allowed or (one.left != "shift" and not one.intercept):
+                raise ValueError(
+                    f"With {what}, a formula describes {'p or ' * (k == 2)}shift, and has no "
+                    f"`0 +`; got {one.text!r}. For any other, use `estimate` with a number for `k`."
+                )
+        return request
 
     @property
     def size(self) -> int:

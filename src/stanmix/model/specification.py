@@ -13,6 +13,7 @@ from stanmix.model.naming import Quantity
 from stanmix.model.parameters import Params, component_names, suffixed
 from stanmix.model.priors import Prior
 from stanmix.model.regression import Regression
+from stanmix.model.smooth import Smooth
 from stanmix.model.spaces import Circle, Space
 from stanmix.model.terms import MEAN, FixedTerms
 from stanmix.parsing.labels import Label
@@ -42,6 +43,7 @@ class Model:
     grid: tuple[tuple[float, float], ...] = ()  # spreads with their prior probabilities
     conditional: bool = False  # mastiff's prior: mu_1 is uniform above mu_0
     mastiff_names: bool = False
+    smooth: Smooth | None = None  # if so, the means and spreads follow from the kernels' weights
 
     @property
     def size(self) -> int:
@@ -93,6 +95,10 @@ class Model:
             classes.setdefault(self.role(j), []).append(j)
         return [members for members in classes.values() if len(members) > 1]
 
+    def shaped(self, params: Params) -> Params:
+        """With whatever follows from the coefficients."""
+        return self.smooth.shaped(self.regression, params) if self.smooth else params
+
     def collapsed(self, params: Params) -> Mask:
         """(B,) whether a component's width has sunk to the floor."""
         free = [prior.free for prior in self.spreads]
@@ -100,7 +106,7 @@ class Model:
 
     def named_priors(self) -> dict[str, Prior]:
         """Of the components' typical values and the random terms' sds, in the user's units."""
-        space, k = self.space, self.k
+        space, k = self.space, 0 if self.smooth else self.k
         means = [p.rescaled(space.centre / space.scale, space.scale) for p in self.means]
         spreads = [prior.rescaled(0, space.spread_unit) for prior in self.spreads]
         spread_names = suffixed(self.family.spread_name, min(k, 1) if self.equal_spread else k)
@@ -193,7 +199,7 @@ class Model:
         shapes = [[prior.sample(size, rng) for prior in priors] for priors in self.shapes]
         by_draw: Floats = np.reshape(shapes, (-1, self.size, size)).T
         typical = Params.plain(self._sample_means(size, rng), spread, p, by_draw)
-        return self.regression.sample_prior(typical, rng)
+        return self.shaped(self.regression.sample_prior(typical, rng))
 
     def _sample_weights(self, size: int, rng: np.random.Generator) -> Floats:
         if not self.weights_free:
@@ -205,6 +211,8 @@ class Model:
     def _sample_means(self, size: int, rng: np.random.Generator) -> Floats:
         if isinstance(self.space, Circle):
             return np.column_stack([prior.sample(size, rng) for prior in self.means])
+        if self.smooth:
+            return np.zeros((size, self.size))
         if self.conditional:
             first, second = self.means[0].sample(size, rng), self.means[1]
             above = rng.uniform(np.maximum(first, second.lower), second.upper)

@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import numpy as np
 
 from stanmix.arrays import Floats
-from stanmix.model.terms import FixedTerms, Levels, Spline, through_knots
+from stanmix.model.kernel_grid import harmonics
+from stanmix.model.terms import WEIGHTS, Catalytic, FixedTerms, Levels, Spline, through_knots
 from stanmix.model.variables import (
     Product,
     Variable,
     coded,
+    helmert,
     product_names,
     product_size,
     product_title,
@@ -23,6 +25,7 @@ from stanmix.parsing.tables import Column, Table
 MAX_FIXED = 500
 _KNOTS = 12
 _FEWEST_KNOTS = 4
+_SMOOTH_BANDS, _MOST_BANDS = 40, 50
 
 
 @dataclass(frozen=True)
@@ -261,6 +264,33 @@ def spline(place: int, smooth: formulas.Smooth, sample: Sample) -> Spline:
     heights = heights - sample.mean(values) - np.outer(knots - centre, slopes)
     heights /= np.sqrt(sample.mean(np.square(through_knots(knots, heights, x))).sum())
     return Spline(place, smooth.column, knots, heights, by)
+
+
+def catalytic(infection: formulas.Infection, sample: Sample) -> Catalytic:
+    name, sample = infection.column, sample.complete([infection.column])
+    ages = sample.table.columns[name].values
+    oldest, typical = float(ages.max()), float(sample.mean(np.maximum(ages, 0)))
+    if typical <= 0:
+        raise ValueError(f"catalytic({name}) needs times at risk, and none of `{name}` is above 0.")
+    if infection.smooth:
+        # The force changes fastest in the young, whose bands are therefore narrower.
+        edges = oldest * np.linspace(0, 1, _SMOOTH_BANDS + 1) ** 1.5
+        basis = harmonics(_SMOOTH_BANDS)[:, : _KNOTS - 1]
+        places = np.searchsorted(edges, oldest * np.array([0.1, 0.4, 0.7])) - 1
+        shown = {f"force[{name}={edges[j : j + 2].mean():.3g}]": int(j) for j in places}
+        basis /= np.sqrt(np.square(basis).sum(axis=1).mean())
+        return Catalytic(WEIGHTS, name, edges, basis, typical, shown)
+    edges = np.array([0, *(x for x in infection.breaks if x), np.inf])
+    if edges[-2] >= oldest or len(edges) > _MOST_BANDS + 1:
+        raise ValueError(
+            f"catalytic({name}) takes up to {_MOST_BANDS - 1} `breaks`, all below the highest "
+            f"`{name}`, which is {oldest:g}; got {len(edges) - 2}, up to {edges[-2]:g}."
+        )
+    if len(edges) == 2:
+        return Catalytic(WEIGHTS, name, edges, np.zeros((1, 1)), typical, {"force": 0})
+    titles = [f"{low:g}-{high:g}".replace("-inf", "+") for low, high in pairwise(edges)]
+    shown = {f"force[{name}={title}]": j for j, title in enumerate(titles)}
+    return Catalytic(WEIGHTS, name, edges, helmert(len(titles)).T, typical, shown)
 
 
 def random_terms(place: int, random: formulas.Random, sample: Sample) -> list[Levels]:

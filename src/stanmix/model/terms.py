@@ -12,6 +12,7 @@ from stanmix.parsing.tables import Table
 
 # A term's `place` says which parameter it moves: these, or a family's further ones from 2 on.
 WEIGHTS, MEAN, SPREAD = -1, 0, 1
+CURVE = -2  # the log weights of a smooth fit's kernels
 
 
 class Block(NamedTuple):
@@ -128,4 +129,69 @@ class Levels:
         return Block(values * (level >= 0)[:, None], np.maximum(level, 0))
 
 
-Term = FixedTerms | Spline | Levels
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """A curve over a smooth fit's kernels, which is the same in every row."""
+
+    place: int
+    title: str
+    basis: Floats  # (kernels, coefficients)
+
+    @property
+    def size(self) -> int:
+        return int(self.basis.shape[1])
+
+    @property
+    def covariates(self) -> list[str]:
+        return []
+
+    def block(self, table: Table) -> Block:
+        return Block(np.broadcast_to(0.0, (len(table), self.size)))
+
+
+@dataclass(frozen=True, eq=False)
+class Catalytic:
+    """A force of infection that is constant in each band of age.
+
+    It isn't linear in its coefficients, so its block is empty, and `Design` adds its effect.
+    """
+
+    place: int
+    column: str
+    edges: Floats  # from 0; the last is infinite unless the force is smooth
+    basis: Floats  # (bands, coefficients) of the log of the force
+    typical_age: float
+    shown: dict[str, int]  # the bands whose forces are reported, by name
+
+    @property
+    def size(self) -> int:
+        return int(self.basis.shape[1])
+
+    @property
+    def covariates(self) -> list[str]:
+        return [self.column]
+
+    @property
+    def title(self) -> str:
+        return f"catalytic({self.column})"
+
+    def block(self, table: Table) -> Block:
+        return Block(np.broadcast_to(0.0, (len(table), self.size)))
+
+    def ages(self, table: Table) -> Floats:
+        """Just above 0 at least, so that a newborn who reads positive is not impossible."""
+        ages = np.nan_to_num(table.columns[self.column].values, nan=self.typical_age)
+        if (outside := (ages < 0) | (ages > self.edges[-1] * (1 + 1e-9))).any():
+            raise ValueError(
+                f"`{self.column}` is {ages[outside][0]:g}, but {self.title} counts the time at "
+                f"risk from 0 to {self.edges[-1]:g}. Correct such rows, or leave them out."
+            )
+        above_zero: Floats = np.maximum(ages, 1e-6 * self.typical_age)
+        return above_zero
+
+    def exposure(self, ages: Floats) -> Floats:
+        """(rows, bands) of the time spent in each."""
+        return np.clip(ages[:, None] - self.edges[:-1], 0, np.diff(self.edges))
+
+
+Term = FixedTerms | Spline | Levels | Curve | Catalytic

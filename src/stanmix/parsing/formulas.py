@@ -9,10 +9,10 @@ from typing import Any, Literal, NamedTuple, NoReturn
 
 _MAX_TOKENS = 400
 _MAX_TERMS = 200
-_TOKEN = re.compile(r"`([^`]+)`|([^\W\d][\w.]*)|(\|\||\d+(?:\.\d*)?|[()+\-*/:|,=])|(\S)")
+_TOKEN = re.compile(r"`([^`]+)`|([^\W\d][\w.]*)|(\|\||\d+(?:\.\d*)?|[][()+\-*/:|,=])|(\S)")
 # Python's operators that bind as these do in a formula.
 _AS_PYTHON = {":": "**", "||": "^"}
-_TERMS = "columns, C(x), log(x), a:b, a*b, s(x), s(x, by=f), (1 | g) and (x || g)"
+_TERMS = "columns, C(x), log(x), a:b, a*b, s(x), s(x, by=f), (1 | g), (x || g), catalytic(x)"
 
 
 class Use(NamedTuple):
@@ -34,6 +34,14 @@ class Random(NamedTuple):
     slopes: tuple[Product, ...]
 
 
+class Infection(NamedTuple):
+    """A catalytic term."""
+
+    column: str
+    breaks: tuple[float, ...]
+    smooth: bool
+
+
 @dataclass(frozen=True)
 class Formula:
     text: str
@@ -42,6 +50,7 @@ class Formula:
     products: tuple[Product, ...]
     smooths: tuple[Smooth, ...]
     randoms: tuple[Random, ...]
+    infection: Infection | None = None
 
     @property
     def uses(self) -> Iterator[Use]:
@@ -49,6 +58,7 @@ class Formula:
         for product in (*self.products, *(p for term in self.randoms for p in term.slopes)):
             yield from product
         yield from (Use(name, "factor") for term in self.randoms for name in term.factors)
+        yield from [Use(self.infection.column)] if self.infection else []
 
 
 def read_formulas(formula: Any) -> tuple[Formula, ...]:
@@ -84,6 +94,7 @@ class _Parser:
         self.names: list[str] = []
         self.smooths: list[Smooth] = []
         self.randoms: list[Random] = []
+        self.infection: Infection | None = None
 
     def refuse(self, problem: str) -> NoReturn:
         raise ValueError(f"The formula {self.text[:120]!r} {problem}")
@@ -99,9 +110,8 @@ class _Parser:
             if by is not None:
                 products += [(Use(by, "factor"),), (Use(by, "factor"), Use(column))]
         smooths, randoms = tuple(dict.fromkeys(self.smooths)), tuple(dict.fromkeys(self.randoms))
-        return Formula(
-            self.text, left.strip(), intercept, tuple(_distinct(products)), smooths, randoms
-        )
+        fixed = tuple(_distinct(products))
+        return Formula(self.text, left.strip(), intercept, fixed, smooths, randoms, self.infection)
 
     def tree(self, right: str) -> ast.expr:
         tokens = []
@@ -147,6 +157,9 @@ class _Parser:
             case ast.Call(func=ast.Name() as function) if outermost and self.name(function) == "s":
                 self.smooth(node)
                 return True, []
+            case ast.Call(func=ast.Name() as call) if outermost and self.name(call) == "catalytic":
+                self.catalytic(node)
+                return True, []
         return True, self.products(node)
 
     def products(self, node: ast.expr) -> list[Product]:
@@ -175,6 +188,8 @@ class _Parser:
     def call(self, function: str, node: ast.Call) -> Use:
         if function == "s":
             self.refuse("has s() inside another term. For a curve in each level, use s(x, by=f).")
+        if function == "catalytic":
+            self.refuse("has catalytic() inside another term. Add others to it: they multiply it.")
         if function not in ("C", "log"):
             self.refuse(
                 f"calls {function}(). Its terms are {_TERMS}: compute any other as a column."
@@ -191,6 +206,28 @@ class _Parser:
         if len(by) > 1 or len(by[0]) > 1:
             self.refuse("must give s(x, by=f) one factor. Combine several in a new column.")
         self.smooths.append(Smooth(self.name(node.args[0]), by[0][0]))
+
+    def catalytic(self, node: ast.Call) -> None:
+        options = {self.name(keyword.arg): keyword.value for keyword in node.keywords}
+        given = options.get("breaks", ast.List([]))
+        items = given.elts if isinstance(given, ast.List | ast.Tuple) else [given]
+        numbers = [x.value if isinstance(x, ast.Constant) else None for x in items]
+        breaks = sorted({float(x) for x in numbers if isinstance(x, int | float)})
+        flag = options.get("smooth")
+        word = self.name(flag).lower() if isinstance(flag, ast.Name) else "" if flag else "false"
+        if (
+            self.infection
+            or len(node.args) != 1
+            or set(options) - {"breaks", "smooth"}
+            or None in numbers
+            or word not in ("true", "false")
+            or (breaks and word == "true")
+        ):
+            self.refuse(
+                "must have just one of catalytic(age), catalytic(age, breaks=[5, 15]) and "
+                "catalytic(age, smooth=True)."
+            )
+        self.infection = Infection(self.name(node.args[0]), tuple(breaks), word == "true")
 
     def random(self, node: ast.BinOp) -> None:
         intercept, slopes = self.sum(node.left, outermost=False)

@@ -34,7 +34,7 @@ def parameters_by_row(
     own, log_weights = regression.design(table).at(model.family, params)
     mu, spread, p, *shapes = (
         np.broadcast_to(x, (*params.mu.shape, len(given)))
-        for x in (*own[:2], np.exp(log_weights), *own[2:])
+        for x in (*own[:2], np.exp(log_weights), *own[2 : len(model.family.names)])
     )
     by_shape = np.stack(shapes, axis=2) if shapes else np.zeros((*params.mu.shape, 0, len(given)))
     quantities = list(

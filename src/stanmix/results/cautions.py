@@ -6,37 +6,64 @@ import numpy as np
 
 from stanmix.arrays import evenly, softmax
 from stanmix.data.compression import binned
-from stanmix.data.observations import Observations
 from stanmix.data.points import Points
 from stanmix.model.ensemble import Ensemble
 from stanmix.model.parameters import Params
 from stanmix.model.population import Population
-from stanmix.model.spaces import TURN, resultant
+from stanmix.model.spaces import TURN, clock_text, resultant
 from stanmix.model.specification import Model
 from stanmix.model.terms import MEAN
+from stanmix.results import infection
+from stanmix.results.evidence import Evidence
 from stanmix.results.rowwise import ensemble_membership
 
-_DRAWS = 200
 # Two normals of equal weight and sd score this when their means are 1.6 sd apart.
 _LEAST_SEPARATION = 0.4
 
 
-def cautions(population: Population, observations: Observations) -> list[str]:
+def cautions(evidence: Evidence) -> list[str]:
+    population, observations = evidence.population, evidence.observations
     model, params, table = population.model, population.params, observations.table
-    few = population.thinned(_DRAWS)
-    some, sample = few.ensemble(), table.sample
     found = [
-        _not_separated(_row_by_row(few, some), table.total, model.controlled),
-        *beyond_limits(model, some, table),
+        evidence.contradiction,
+        evidence.doubt,
+        _unlike_controls(model, params, table),
+        infection.waning(population, observations, infection.CAUTION),
     ]
-    if len(sample):
-        sample = sample.pooled()
-        found.append(_poor_shape(some, sample))
+    if model.smooth:
+        return list(filter(None, found))
+    some, sample = evidence.ensemble, evidence.sample
+    found.append(_not_separated(_row_by_row(evidence.few, some), table.total, model.controlled))
+    found += beyond_limits(model, some, table)
+    if len(sample) and not evidence.contradiction:
+        found.append(_poor_shape(evidence))
         found += [] if model.regression.moves_components else [_not_monotone(some, sample)]
         free = [prior.free for prior in model.means]
         located = (np.abs(resultant(params.mu[:, free])) > 0.97).any()
         found += [] if located else [no_direction(model, sample)]
     return [caution for caution in (*found, *_against_bounds(model, params)) if caution]
+
+
+def _unlike_controls(model: Model, params: Params, table: Points) -> str:
+    """Controls whose ranks within their component are far from even."""
+    if model.space.circular or not len(table.sample):
+        return ""
+    for j in model.controlled:
+        own = binned(table[table.known == j], 256)
+        arguments = own.design.at(model.family, params.central(False), own.cell).arguments
+        below = np.exp(model.family.log_mass(np.array([-np.inf]), own.x, *arguments)[0, j])
+        rank = np.where(own.side == 0, below, (below + (own.side > 0)) / 2) @ own.count / own.total
+        if abs(rank - 0.5) > max(0.08, 4 / np.sqrt(12 * own.total)):
+            way, effect = ("lower", "low") if rank < 0.5 else ("higher", "high")
+            remedy = "Use estimate_prevalence, whose classes have any shape."
+            if model.smooth:
+                remedy = "If not, as when they come from elsewhere, leave them out."
+            return (
+                f"The controls of component {j} read {way} than the model has that component: on "
+                f"average they rank at {rank:.0%} in it, not 50%. If they are typical of it, the "
+                f"prevalence is too {effect}. {remedy}"
+            )
+    return ""
 
 
 def _row_by_row(population: Population, pooled: Ensemble) -> Ensemble:
@@ -68,51 +95,34 @@ def _not_separated(ensemble: Ensemble, rows: float, controlled: tuple[int, ...])
     empty = (rows * weights[:, :k] < 1) & ~np.isin(np.arange(k), controlled)
     if (blurred | empty).any(axis=1).mean() < 0.3:
         return ""
+    j = (blurred | empty).mean(axis=0).argmax()
+    why = "holds less than one row" if empty[:, j].mean() > 0.5 else "lies within the others"
     return (
-        "The components are not separated: fewer would describe the data, so a weight is no "
-        "prevalence and memberships mean little. Compare with a smaller `k`, or add `known` rows."
+        f"The components are not separated: component {j} {why}, so its weight and memberships "
+        "mean little, though the density is sound. See whether `compare` prefers a smaller `k`."
     )
 
 
-def _poor_shape(ensemble: Ensemble, sample: Points) -> str:
-    """A chi-square test over up to 24 bins, which also asks the misfit to be of some size."""
-    from scipy.special import chdtrc
-
-    exact = sample[sample.side == 0]
-    if len(exact) < 3 or sample.total < 40:
+def _poor_shape(evidence: Evidence) -> str:
+    """A misfit that is beyond chance, and also of some size."""
+    model, found = evidence.population.model, evidence.misfit
+    if found.p_value > 0.001 or found.misplaced < 0.025:
         return ""
-    circular = ensemble.space.circular
-    edges = (exact.x[1:] + exact.x[:-1]) / 2
-    if exact.rounding:
-        edges = exact.intervals[1][:-1]
-    bins = int(np.clip(2 * sample.total**0.4, 4, 24))
-    ranks = np.searchsorted(np.cumsum(exact.count), np.arange(1, bins) / bins * exact.total)
-    edges = edges[np.minimum(ranks, len(edges) - 1)]
-    # Censored rows are known only to lie beyond the innermost limit.
-    left, right = sample.x[sample.side < 0], sample.x[sample.side > 0]
-    limits = [*np.sort(left)[-1:], *np.sort(right)[:1]]
-    edges = np.unique(np.append(edges, limits))
-    edges = edges[(edges >= left.max(initial=-np.inf)) & (edges <= right.min(initial=np.inf))]
-    if len(edges) < 2:
-        return ""
-    place = np.searchsorted(edges, sample.x + 1e-12 * sample.side)
-    seen = np.bincount(place, sample.count, len(edges) + 1) / sample.total
-    if circular:
-        seen = np.append(seen[1:-1], seen[0] + seen[-1])
-        low, high = edges, np.append(edges[1:], edges[0] + TURN)
-    else:
-        low, high = np.append(-np.inf, edges), np.append(edges, np.inf)
-    expected = np.maximum(ensemble.mass(low, high)[:, 0].mean(axis=0), 1e-12)
-    statistic = 2 * sample.total * seen @ np.log(np.maximum(seen, 1e-300) / expected)
-    misplaced = np.abs(seen - expected).sum() / 2
-    if chdtrc(len(seen) - 1, statistic) > 0.001 or misplaced < 0.025:
-        return ""
-    skew = " Skewed negatives can pose as positives and inflate a prevalence."
-    hint = " Check `units`." if circular else skew * (ensemble.k > 1)
+    low, high = (
+        clock_text(y) if getattr(model.space, "name", "") == "hours" else f"{y:.3g}"
+        for y in model.space.canonical(model.space.from_internal(np.array([found.low, found.high])))
+    )
+    where = f"from {low} to {high}"
+    if np.isinf([found.low, found.high]).any():
+        where = f"below {high}" if np.isinf(found.low) else f"above {low}"
+    remedy = "another family or a larger `k`"
+    if not (model.space.circular or model.regression.moves_components):
+        remedy = "estimate_prevalence" if model.k == 2 else 'k="smooth"'
+        remedy += ", which assumes no shape"
     return (
-        f"The model is a poor fit to the shape of the data: {misplaced:.0%} of the histogram would "
-        f"have to move to match it.{hint} Look at plot_predictive, and compare another family or "
-        "a larger `k`."
+        f"The model is a poor fit to the shape of the data. It puts {found.expected:.1%} of the "
+        f"rows {where}, where {found.seen:.1%} lie, so masses and densities there are too "
+        f"{'high' if found.expected > found.seen else 'low'}. Try {remedy}."
     )
 
 

@@ -25,14 +25,15 @@ from stanmix.model.roc import read_specificities
 from stanmix.model.spaces import read_positions
 from stanmix.model.specification import Model
 from stanmix.parsing import arguments
-from stanmix.results import asking, classifying, curves, levels, new_rows, storage
+from stanmix.results import asking, classifying, curves, infection, levels, new_rows, storage
 from stanmix.results.arviz_data import arviz_tree
 from stanmix.results.asking import Asked
 from stanmix.results.by_row import parameters_by_row
 from stanmix.results.cautions import cautions
 from stanmix.results.diagnostics import Diagnostics
+from stanmix.results.evidence import Evidence, RestsOn
 from stanmix.results.memberships import membership_table
-from stanmix.results.report import report
+from stanmix.results.report import prevalence_line, report
 from stanmix.results.summaries import draw_index, location_table
 
 if TYPE_CHECKING:
@@ -79,11 +80,21 @@ class Fit:
         return convergence.problems(posterior.convergence, posterior.divergences) if sampled else []
 
     @cached_property
+    def evidence(self) -> Evidence:
+        """What the fitted rows say of the model's classes."""
+        return Evidence(replace(self, asked=Asked()).population(), self.observations)
+
+    @property
+    def rests_on(self) -> RestsOn:
+        """What identifies the prevalence: "valley", "controls", "shape" or "nothing"."""
+        return self.evidence.rests_on
+
+    @cached_property
     def diagnostics(self) -> Diagnostics:
-        posterior, fitted = self.posterior, replace(self, asked=Asked()).population()
+        posterior = self.posterior
         return Diagnostics(
             self.problems,
-            [] if self.is_prior else cautions(fitted, self.observations),
+            [] if self.is_prior else cautions(self.evidence),
             posterior.divergences,
             posterior.reruns,
             posterior.mode_masses,
@@ -94,7 +105,8 @@ class Fit:
     def __repr__(self) -> str:
         chains, draws, _ = self.posterior.statistics.shape
         parts = self.model, self.observations, self.summary(), self._quantities, self.diagnostics
-        text = report(*parts, chains=chains, draws=draws, is_prior=self.is_prior)
+        share = "" if self.is_prior else prevalence_line(self.evidence)
+        text = report(*parts, chains=chains, draws=draws, is_prior=self.is_prior, prevalence=share)
         if self.asked.rows is None and not self.asked.is_survey:
             return text
         rows, weighted = self.asked.rows, " by their weights" * (self.asked.weights is not None)
@@ -252,6 +264,16 @@ class Fit:
         """The area under `roc`: how often a positive reads beyond a negative, a tie being half."""
         assay = self._assay(by, positive)
         return self._by_level(assay.auc(), "auc", assay.population)
+
+    def force_of_infection(self, by: Any = None) -> pd.Series | pd.DataFrame:
+        """The rate at which negatives become positive, per unit of a catalytic term's age."""
+        population, fitted = self.population(asking.read_by(by, False)), self.evidence.population
+        if not self.is_prior and (
+            why := infection.waning(fitted, self.observations, infection.REFUSAL)
+        ):
+            raise ValueError(why)
+        forces = infection.force_of_infection(population)
+        return self._by_level(forces, "force_of_infection", population)
 
     def activity_level(self, *, by: Any = None) -> pd.Series | pd.DataFrame:
         """The mean of a circular density over its maximum."""

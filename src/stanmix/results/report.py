@@ -14,6 +14,7 @@ from stanmix.model.specification import Model
 from stanmix.model.terms import MEAN, WEIGHTS
 from stanmix.parsing.labels import listed
 from stanmix.results.diagnostics import Diagnostics
+from stanmix.results.evidence import Evidence
 
 _MOST_ROWS = 60
 
@@ -28,8 +29,10 @@ def report(
     chains: int,
     draws: int,
     is_prior: bool,
+    prevalence: str,
 ) -> str:
     lines = [_headline(model, observations, is_prior), *_data_notes(observations)]
+    lines += textwrap.wrap(prevalence, 100)
     if model.regression.formulas:
         lines += ["Formulas", *(f"  {text}" for text in model.regression.formulas)]
         lines += textwrap.wrap(scales_note(model), 100)
@@ -37,9 +40,8 @@ def report(
         only = "" if model.regression.moves_components else " only"
         lines.append(
             f"{len(model.groups)} groups, which change the weights{only}. "
-            "A plain weight is the median group's;"
+            "A plain weight is the median group's."
         )
-        lines.append("prevalence() gives the overall share.")
     lines += ["", "Priors", *(x for line in _priors(model) for x in _indented(line)), ""]
     lines += [_table(summary, quantities, model), ""] if len(summary) else []
     sampling = f"{chains} chains of {draws:,} draws"
@@ -57,6 +59,22 @@ def report(
     return "\n".join(lines)
 
 
+def prevalence_line(evidence: Evidence) -> str:
+    """Of the fitted rows, where the top component can be taken for the positives."""
+    if not evidence.has_classes or evidence.contradiction:
+        return ""
+    population = evidence.population
+    shares = population.thinned(2000).component_weights()[:, 0, -1]
+    places = int(np.clip(1 - np.floor(np.log10(shares.std() + 1e-9)), 2, 6))
+    middle, lower, upper = (f"{x:.{places}f}" for x in np.quantile(shares, [0.5, 0.025, 0.975]))
+    which = (
+        "" if population.model.smooth else f", as the share of component {population.model.k - 1}"
+    )
+    if evidence.rests_on == "nothing":
+        return f"Prevalence: anywhere from {lower} to {upper} (95% interval). {evidence.statement}"
+    return f"Prevalence{which}: {middle} (95% interval {lower} to {upper}). {evidence.statement}"
+
+
 def _indented(line: str) -> list[str]:
     return textwrap.wrap(
         line, 100, initial_indent="  ", subsequent_indent="    ", break_on_hyphens=False
@@ -72,6 +90,8 @@ def scales_note(model: Model) -> str:
         WEIGHTS: f"of p are logits against {against}",
         MEAN: f"of a mean are in the units of {unit}",
     }
+    if model.regression.catalytic:
+        scales[WEIGHTS] = "of p are logs of ratios of the force of infection"
     for place, (name, link) in enumerate(zip(family.names, family.links, strict=True)):
         scales.setdefault(place, f"of {name} are on the {link.name} scale")
     used = [text for place, text in scales.items() if model.regression.moves(place)]
@@ -84,6 +104,10 @@ def scales_note(model: Model) -> str:
 def _headline(model: Model, observations: Observations, is_prior: bool) -> str:
     space = model.space
     parts = [f"{model.k} {model.family.name} component{'s' * (model.k > 1)}"] * bool(model.k)
+    if model.smooth:
+        parts = [
+            "a smooth density" if model.k == 1 else "negatives (0) and positives (1) of any shape"
+        ]
     parts += ["a uniform component"] * model.uniform
     units = ""
     if isinstance(space, Circle):
@@ -110,6 +134,10 @@ def _data_notes(observations: Observations) -> list[str]:
 
 def _priors(model: Model) -> list[str]:
     described = {name: str(prior) for name, prior in model.named_priors().items()}
+    if term := model.regression.catalytic:
+        for effect in model.regression.effects:
+            if model.regression.terms[effect.term] is term and not effect.sd and term.basis.any():
+                described["ln force"] = f"{effect.priors[0]} about the bands' mean"
     for name, prior in zip(described, model.means[: model.k], strict=False):
         if model.space.circular and prior == Prior("uniform", 0, TURN):
             described[name] = "uniform on the circle"
@@ -130,6 +158,12 @@ def _priors(model: Model) -> list[str]:
         by_text.setdefault(text, []).append(name)
     lines = [f"{listed(names)}: {text}" for text, names in by_text.items()]
     lines = lines if len(lines) <= _MOST_ROWS else [*lines[:_MOST_ROWS], "..."]
+    if model.smooth:
+        kernels = len(model.smooth.kernels.centres)
+        return [
+            *lines,
+            f"The log weights of {kernels} fixed kernels are a curve of that amplitude.",
+        ]
     if isinstance(model.space, Line) and model.k > 1:
         where = " in the typical row" * model.regression.moves(MEAN)
         lines.append(f"The means are kept in increasing order{where}.")

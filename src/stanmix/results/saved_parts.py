@@ -6,6 +6,7 @@ Every key is spelt out, so that classes can change without changing what a file 
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from stanmix.arrays import Floats
@@ -15,12 +16,15 @@ from stanmix.data.observations import Observations, design_of
 from stanmix.data.rounding import Rounding
 from stanmix.data.rows import Rows
 from stanmix.inference.posterior import Posterior
-from stanmix.model.families import family_named
+from stanmix.model.families import Family, family_named
+from stanmix.model.families.kernels import Kernels
 from stanmix.model.parameters import Params
 from stanmix.model.priors import Prior
 from stanmix.model.regression import Regression
+from stanmix.model.smooth import Smooth
 from stanmix.model.spaces import Circle, Line, Space
 from stanmix.model.specification import Model
+from stanmix.model.valleys import Valley
 from stanmix.parsing.alignment import RowIndex
 from stanmix.results import saved_labels
 
@@ -43,6 +47,7 @@ def header_of(
             "shapes": [list(map(plain_prior, priors)) for priors in model.shapes],
             **_keys(model, "uniform equal_spread lowest alpha floor controlled grid"),
             **_keys(model, "conditional mastiff_names"),
+            "smooth": _plain_smooth(model.smooth) if model.smooth else None,
         },
         "rounding": _keys(rounding, "step down ratio inferred") if rounding else None,
         "limits": observations.limits,
@@ -56,6 +61,32 @@ def header_of(
 
 def _keys(source: Any, names: str) -> dict[str, Any]:
     return {name: getattr(source, name) for name in names.split()}
+
+
+def _plain_smooth(smooth: Smooth) -> dict[str, Any]:
+    measures = "place x steepness probability clear share_above overlap"
+    return {
+        **_keys(smooth.kernels, "centres widths visible"),
+        **_keys(smooth, "share evidence"),
+        "valley": _keys(smooth.valley, measures) if smooth.valley else None,
+    }
+
+
+def _smooth(saved: Header, family: Family) -> Smooth:
+    centres, widths, (low, high) = (np.array(saved[x]) for x in ("centres", "widths", "visible"))
+    kernels = Kernels(family.name, family.log, centres=centres, widths=widths, visible=(low, high))
+    valley = None
+    if own := saved["valley"]:
+        valley = Valley(
+            place=own["place"],
+            x=own["x"],
+            steepness=own["steepness"],
+            probability=own["probability"],
+            clear=own["clear"],
+            share_above=own["share_above"],
+            overlap=own["overlap"],
+        )
+    return Smooth(kernels, np.array(saved["share"]), valley, saved["evidence"])
 
 
 def plain_prior(one: Prior) -> dict[str, Any]:
@@ -83,8 +114,11 @@ def _plain_index(rows: RowIndex) -> dict[str, Any]:
 
 
 def model(saved: Header, regression: Regression) -> Model:
+    family = family_named(saved["family"])
+    smooth = _smooth(saved["smooth"], family) if saved.get("smooth") else None
     return Model(
-        family=family_named(saved["family"]),
+        family=smooth.kernels if smooth else family,
+        smooth=smooth,
         space=_space(saved["space"]),
         uniform=saved["uniform"],
         equal_spread=saved["equal_spread"],

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from stanmix.model.regression import Effect, Regression
-from stanmix.model.terms import FixedTerms, Levels, Spline, Term
+from stanmix.model.terms import Catalytic, Curve, FixedTerms, Levels, Spline, Term
 from stanmix.model.variables import Variable
 from stanmix.results.saved_labels import decode, encode
 from stanmix.results.saved_parts import plain_prior, prior
@@ -71,6 +71,17 @@ def _plain_term(term: Term) -> dict[str, Any]:
             "heights": term.heights,
             "by": _plain_variable(term.by) if term.by else None,
         }
+    if isinstance(term, Curve):
+        return {"kind": "curve", "title": term.title, "basis": term.basis}
+    if isinstance(term, Catalytic):
+        return {
+            "kind": "catalytic",
+            "column": term.column,
+            "edges": term.edges,
+            "basis": term.basis,
+            "typical_age": term.typical_age,
+            "shown": term.shown,
+        }
     return {
         "kind": "levels",
         "factors": term.factors,
@@ -97,6 +108,17 @@ def _term(saved: Saved) -> Term:
             knots=np.array(saved["knots"]),
             heights=np.array(saved["heights"]),
             by=_variable(saved["by"]) if saved["by"] else None,
+        )
+    if saved["kind"] == "curve":
+        return Curve(place=saved["place"], title=saved["title"], basis=np.array(saved["basis"]))
+    if saved["kind"] == "catalytic":
+        return Catalytic(
+            place=saved["place"],
+            column=saved["column"],
+            edges=np.array(saved["edges"]),
+            basis=np.array(saved["basis"]),
+            typical_age=saved["typical_age"],
+            shown=saved["shown"],
         )
     return Levels(
         place=saved["place"],

@@ -27,7 +27,9 @@ class StanRows:
         """Of rows that are all rounded alike, or all exact."""
         return float(np.max(self.high - self.low, initial=0))
 
-    def columns(self, chosen: Mask | slice = slice(None), prefix: str = "") -> dict[str, Any]:
+    def columns(
+        self, chosen: Mask | Ints | slice = slice(None), prefix: str = ""
+    ) -> dict[str, Any]:
         """The counts and places of some rows."""
         columns = {"count": self.count} | self.places
         return {prefix + name: values[chosen] for name, values in columns.items()}

@@ -1,0 +1,126 @@
+"""The family of a smooth fit: a weighted sum of fixed normal kernels, of any shape."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from stanmix.arrays import Floats, chunks
+from stanmix.model.families.base import StanRows
+from stanmix.model.families.normal import Normal
+from stanmix.model.priors import Prior
+
+# As in stan/include/kernel_mixture.stanfunctions.
+_LEAST_DENSITY = 1e-280
+# Beyond this many widths from the outermost kernels, every class falls off alike. Otherwise a
+# wide kernel at one end would claim the remote readings at the other.
+_REACH = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Kernels(Normal):
+    """Its arguments are a mean, an sd, and then each kernel's weight.
+
+    The weights give the shape, which is moved and stretched to have that mean and sd. In a fit
+    they are the kernels' own, but for any shift.
+    """
+
+    centres: Floats = field(kw_only=True)  # (E,), increasing
+    widths: Floats = field(kw_only=True)
+    visible: tuple[float, float] = field(kw_only=True)  # between any detection limits
+    program = "smooth"
+    heavy_tailed = True
+
+    @property
+    def stan_names(self) -> list[str]:
+        return ["shift"]
+
+    def moments(self, weights: Floats) -> tuple[Floats, Floats]:
+        """The mean and sd of the kernels under weights (..., E) that sum to 1."""
+        mean = weights @ self.centres
+        squares = np.square(self.centres - mean[..., None]) + np.square(self.widths)
+        return mean, np.sqrt(np.vecdot(weights, squares))
+
+    def densities(self, x: Floats) -> Floats:
+        """(..., E) of each kernel."""
+        z = (x[..., None] - self.centres) * (np.sqrt(0.5) / self.widths)
+        densities: Floats = np.exp(-np.square(z)) / (np.sqrt(2 * np.pi) * self.widths)
+        return densities
+
+    def masses(self, low: Floats, high: Floats) -> Floats:
+        """(..., E) of each kernel."""
+        from scipy.special import ndtr
+
+        a, b = ((end[..., None] - self.centres) / self.widths for end in (low, high))
+        if np.isneginf(low).all():
+            return np.asarray(ndtr(np.broadcast_arrays(a, b)[1]))
+        # Reflect into the lower tail, where the cdf keeps its precision.
+        masses: Floats = ndtr(np.minimum(b, -a)) - ndtr(np.minimum(a, -b))
+        return masses
+
+    def logpdf(self, x: Floats, *arguments: Floats) -> Floats:
+        weights, shift, stretch = self._placed(arguments)
+        own = (x - shift) / stretch
+        ends = self.centres[[0, -1]] + _REACH * self.widths[[0, -1]] * [-1, 1]
+        near = np.clip(own, *ends)
+        beyond = np.abs(own - near) / np.where(own < near, self.widths[0], self.widths[-1])
+        density: Floats = _log_of_sum(self.densities, weights, near) - np.log(stretch)
+        density -= beyond * (beyond / 2 + _REACH)
+        return density
+
+    def log_mass(self, low: Floats, high: Floats, *arguments: Floats) -> Floats:
+        weights, shift, stretch = self._placed(arguments)
+        return _log_of_sum(self.masses, weights, (low - shift) / stretch, (high - shift) / stretch)
+
+    def sample(self, rng: np.random.Generator, *arguments: Floats) -> Floats:
+        weights, shift, stretch = self._placed(arguments)
+        chance = rng.random((*np.broadcast(*arguments[:3]).shape, 1))
+        kernel = (chance >= np.cumsum(weights[..., :-1], axis=-1)).sum(axis=-1)
+        values: Floats = shift + stretch * rng.normal(self.centres[kernel], self.widths[kernel])
+        return values
+
+    def stan_data(self, rows: StanRows, spreads: tuple[Prior, ...]) -> dict[str, Any]:
+        low, high = rows.y.copy(), rows.y.copy()
+        low[rows.inexact], high[rows.inexact] = rows.low, rows.high
+        distinct, value = np.unique(np.column_stack([low, high]), axis=0, return_inverse=True)
+        exact_first = np.argsort(rows.inexact, kind="stable")
+        return {
+            **{"V": len(distinct), "low": distinct[:, 0], "high": distinct[:, 1]},
+            **{"N": len(low), "value": value.ravel()[exact_first] + 1},
+            **rows.columns(exact_first),
+        }
+
+    def _placed(self, arguments: Sequence[Floats]) -> tuple[Floats, Floats, Floats]:
+        """The (..., E) weights, and the shift and stretch of the kernels."""
+        mu, sd, *each = arguments
+        weights = np.stack(each, axis=-1)
+        weights /= weights.sum(axis=-1, keepdims=True)
+        mean, own_sd = self.moments(weights)
+        stretch = sd / own_sd
+        shift = mu - stretch * mean
+        # Kernels that lie alike in every draw need be evaluated only once.
+        if np.ptp(shift) < 1e-9 and np.ptp(stretch) < 1e-9:
+            weights = np.broadcast_to(weights, (*shift.shape, len(each)))
+            return weights, np.asarray(shift.flat[0]), np.asarray(stretch.flat[0])
+        return weights, shift, stretch
+
+
+def _log_of_sum(each_kernel: Callable[..., Floats], weights: Floats, *ends: Floats) -> Floats:
+    """From weights (..., 1 or N, E), and ends (..., N) that broadcast with them."""
+    ends = tuple(np.broadcast_arrays(*ends))
+    size, total = (
+        weights.shape[-1],
+        np.empty(np.broadcast_shapes(weights.shape[:-1], ends[0].shape)),
+    )
+    shared = ends[0].size == ends[0].shape[-1]
+    if weights.shape[-2] > 1 or ends[0].shape[-1] < total.shape[-1]:
+        return np.log(np.vecdot(each_kernel(*ends), weights) + _LEAST_DENSITY)
+    for some in chunks(total.shape[-1], size * ends[0][..., 0].size):
+        kernels = each_kernel(*(end[..., some] for end in ends))
+        if shared:
+            flat = weights.reshape(-1, size) @ kernels.reshape(-1, size).T
+            total[..., some] = flat.reshape(*weights.shape[:-2], -1)
+        else:
+            total[..., some] = (kernels @ weights.mT)[..., 0]
+    return np.log(total + _LEAST_DENSITY)

@@ -1,0 +1,152 @@
+"""What a prevalence rests on, and whether the data's own valley contradicts it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from stanmix.data.observations import Observations
+from stanmix.data.points import Points
+from stanmix.inference.smoothing import find_valley, without_shifts
+from stanmix.model.ensemble import Ensemble
+from stanmix.model.population import Population
+from stanmix.model.terms import MEAN
+from stanmix.model.valleys import Valley
+from stanmix.results.shape_check import Misfit, misfit
+
+RestsOn = Literal["valley", "controls", "shape", "nothing"]
+
+_DRAWS = 200
+# Classes that truly have the model's shape may overlap in any way, so only a model that also
+# misses the histogram at this level is held to the valley.
+_MISFIT = 0.005
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Of a posterior, about its fitted rows."""
+
+    population: Population
+    observations: Observations
+
+    @cached_property
+    def few(self) -> Population:
+        return self.population.thinned(_DRAWS)
+
+    @cached_property
+    def ensemble(self) -> Ensemble:
+        return self.few.ensemble()
+
+    @cached_property
+    def sample(self) -> Points:
+        """Pooled, and without the controls."""
+        sample = self.observations.table.sample
+        return sample.pooled() if len(sample) and len(sample.starts) > 1 else sample
+
+    @cached_property
+    def misfit(self) -> Misfit:
+        return misfit(self.ensemble, self.sample) if len(self.sample) else Misfit(1, 0)
+
+    @property
+    def has_classes(self) -> bool:
+        """Whether the top component may be taken for the positives of one set of readings."""
+        model = self.population.model
+        own_slopes = any(
+            model.regression.terms[effect.term].place == MEAN and effect.name != "shift"
+            for effect in model.regression.effects
+        )
+        return not (model.space.circular or own_slopes) and model.k > 1 and len(self.sample) > 0
+
+    @cached_property
+    def valley(self) -> Valley | None:
+        """The sample's main valley, if it is clear."""
+        model, points = self.population.model, self.sample
+        if model.smooth:
+            return model.smooth.valley if model.smooth.evidence == "valley" else None
+        if model.regression.moves(MEAN):
+            central = self.population.params.central(circular=False)
+            points = without_shifts(self.observations.table.sample, central).pooled()
+        valley = find_valley(model, points)[1]
+        return valley if valley and valley.clear else None
+
+    @property
+    def rests_on(self) -> RestsOn:
+        model = self.population.model
+        if model.smooth:
+            return model.smooth.evidence
+        if self.has_classes and self.valley and not self._off_the_valley(self.valley):
+            return "valley"
+        return "controls" if model.controlled else "shape"
+
+    def _off_the_valley(self, valley: Valley, first: int = -1) -> bool:
+        """Whether the components from this one up have a share unlike that above the valley."""
+        share = np.median(self.ensemble.component_weights[:, 0, first:].sum(axis=1))
+        chance = np.sqrt(valley.share_above * (1 - valley.share_above) / self.sample.total)
+        return bool(abs(share - valley.share_above) > 2 * np.hypot(valley.overlap, chance) + 0.005)
+
+    @cached_property
+    def contradiction(self) -> str:
+        """Why the top component can't be the positives, with the call that works; if so."""
+        model = self.population.model
+        if model.smooth or not self.has_classes:
+            return ""
+        if model.k == 2 and self.misfit.p_value > _MISFIT:
+            return ""
+        if not (valley := self.valley) or not self._off_the_valley(valley):
+            return ""
+        first = int(np.searchsorted(self.ensemble.middles()[0], valley.x))
+        several = 0 < first < model.k - 1 and not self._off_the_valley(valley, first)
+        if not several and self.misfit.p_value > _MISFIT:
+            return ""
+        top = np.median(self.ensemble.component_weights[:, 0, -1])
+        family = "lognormal" if model.family.log else "normal"
+        call = f'estimate_prevalence(y, "{family}", ...), which assumes no shape'
+        return (
+            f"The top component is not the positives: its share is {top:.2g}, but "
+            f"{valley.share_above:.2g} of the rows lie above the valley at {self._at(valley)}. "
+            + (
+                f"Pass positive={list(range(first, model.k))}, or use {call}."
+                if several
+                else f"Use {call}; or pass positive={model.k - 1} if that component is what you mean."
+            )
+        )
+
+    def _at(self, valley: Valley) -> str:
+        return f"{self.population.model.space.from_internal(np.array(valley.x)):.3g}"
+
+    @property
+    def statement(self) -> str:
+        """A sentence on what the prevalence rests on."""
+        model, table = self.population.model, self.observations.table
+        if self.rests_on == "valley" and self.valley:
+            return f"It rests on the valley in the readings at {self._at(self.valley)}."
+        if self.rests_on == "controls":
+            shape = "" if model.smooth else f", and on the classes being {model.family.name}"
+            return (
+                f"It rests on the controls ({table.count[table.known >= 0].sum():,.0f} rows) "
+                f"reading as the sample's own members of their class do{shape}."
+            )
+        if self.rests_on == "shape":
+            return f"It rests on the assumption that each class is {model.family.name}."
+        return "Nothing in the data identifies it."
+
+    @property
+    def doubt(self) -> str:
+        """A caution, where neither a valley nor controls tell the classes apart."""
+        model = self.population.model
+        if self.rests_on == "nothing":
+            return (
+                "The readings have no valley that is clear, so the rows may be all negative, all "
+                "positive or anything between. Only the interval of the prevalence means anything, "
+                "and memberships and cut-offs mean little. Add ten or more `known` controls; or, "
+                "if each class is known to have one shape, use `estimate` with k=2."
+            )
+        if model.smooth or not self.has_classes or model.controlled or self.valley:
+            return ""
+        return (
+            "The readings have no valley that is clear, so a prevalence rests only on each class "
+            f"being {model.family.name}. Negatives with a longer upper tail would inflate it, and "
+            "there may be no positives at all. Add `known` controls, or see what "
+            "estimate_prevalence allows."
+        )

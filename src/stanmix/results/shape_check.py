@@ -1,0 +1,57 @@
+"""How far a model's density is from the histogram of the data."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from stanmix.data.points import Points
+from stanmix.model.ensemble import Ensemble
+from stanmix.model.spaces import TURN
+
+
+class Misfit(NamedTuple):
+    p_value: float
+    misplaced: float  # the share of the histogram that would have to move
+    # The stretch where the two differ the most, in internal values, and its shares of the rows.
+    low: float = 0
+    high: float = 0
+    seen: float = 0
+    expected: float = 0
+
+
+def misfit(ensemble: Ensemble, sample: Points) -> Misfit:
+    """A chi-square test over up to 24 bins, of points that are pooled and sorted."""
+    from scipy.special import chdtrc
+
+    exact = sample[sample.side == 0]
+    if len(exact) < 3 or sample.total < 40:
+        return Misfit(1, 0)
+    edges = exact.intervals[1][:-1] if exact.rounding else (exact.x[1:] + exact.x[:-1]) / 2
+    bins = int(np.clip(2 * sample.total**0.4, 4, 24))
+    ranks = np.searchsorted(np.cumsum(exact.count), np.arange(1, bins) / bins * exact.total)
+    edges = edges[np.minimum(ranks, len(edges) - 1)]
+    # Censored rows are known only to lie beyond the innermost limit.
+    left, right = sample.x[sample.side < 0], sample.x[sample.side > 0]
+    limits = [*np.sort(left)[-1:], *np.sort(right)[:1]]
+    edges = np.unique(np.append(edges, limits))
+    edges = edges[(edges >= left.max(initial=-np.inf)) & (edges <= right.min(initial=np.inf))]
+    if len(edges) < 2:
+        return Misfit(1, 0)
+    place = np.searchsorted(edges, sample.x + 1e-12 * sample.side)
+    seen = np.bincount(place, sample.count, len(edges) + 1) / sample.total
+    if ensemble.space.circular:
+        seen = np.append(seen[1:-1], seen[0] + seen[-1])
+        low, high = edges, np.append(edges[1:], edges[0] + TURN)
+    else:
+        low, high = np.append(-np.inf, edges), np.append(edges, np.inf)
+    expected = np.maximum(ensemble.mass(low, high)[:, 0].mean(axis=0), 1e-12)
+    statistic = 2 * sample.total * seen @ np.log(np.maximum(seen, 1e-300) / expected)
+    runs = np.cumsum(np.append(0, np.diff(seen > expected)))
+    worst = np.flatnonzero(
+        runs == np.bincount(runs, np.square(seen - expected) / expected).argmax()
+    )
+    return Misfit(
+        float(chdtrc(len(seen) - 1, statistic)),
+        float(np.abs(seen - expected).sum() / 2),
+        *map(float, (low[worst[0]], high[worst[-1]], seen[worst].sum(), expected[worst].sum())),
+    )
