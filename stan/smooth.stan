@@ -9,8 +9,7 @@
  *   curve = harmonics * the first random term, whose sd tau[1] is the curve's amplitude
  *   a row's weights = softmax(log(p) + its effects)
  *
- * Either the shares tell two classes apart, by giving each one side of a valley, or controls do.
- * Then the second class's curve is the first's, tilted towards high values by beta[1].
+ * The shares tell two classes apart, by giving each the kernels on its side of a boundary.
  * examples/smooth.json is a short data file for this program.
  */
 functions {
@@ -26,8 +25,6 @@ data {
   matrix<lower=0>[E, K] share;
   int<lower=1> H;
   matrix[E, H] harmonics;
-  int<lower=0, upper=K - 1> tilted;
-  vector[tilted * E] tilt;
 
   // The distinct values, as intervals. One end may be infinite.
   int<lower=1> V;
@@ -72,22 +69,19 @@ transformed parameters {
   vector[F] beta; // fixed coefficients
   vector<lower=0>[T] tau; // the sd of each random term
   vector[U] u; // random coefficients
-  matrix[E, K] kernel_weights = rep_matrix(0, E, K);
   {
     vector[K] mu;
     #include include/coordinates.stan
-    vector[E] curve = harmonics * u[1 : H];
-    for (k in 1 : K) {
-      if (tilted && k == 2) {
-        curve += beta[1] * tilt;
-      }
-      vector[E] unscaled = share[ : , k] .* exp(curve);
-      kernel_weights[ : , k] = unscaled * inv(sum(unscaled));
-    }
   }
 }
 model {
   p ~ dirichlet(p_concentration);
+  matrix[E, K] kernel_weights = rep_matrix(0, E, K);
+  vector[E] height = exp(harmonics * u[1 : H]);
+  for (k in 1 : K) {
+    vector[E] unscaled = share[ : , k] .* height;
+    kernel_weights[ : , k] = unscaled * inv(sum(unscaled));
+  }
 
   #include include/regression.stan
   if (shift_rows == 0) {

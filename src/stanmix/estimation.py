@@ -12,8 +12,8 @@ from stanmix.inference.posterior import independent, sample_posterior
 from stanmix.inference.problem import Problem, pose
 from stanmix.inference.runner import SamplerOptions
 from stanmix.inference.smoothing import smoothed
+from stanmix.inference.splitting import split_anew
 from stanmix.inference.strays import refuse_strays
-from stanmix.model.splitting import split_anew
 from stanmix.model.families import FAMILIES, family_named
 from stanmix.model.families.kernels import Kernels
 from stanmix.model.request import Request
@@ -170,8 +170,8 @@ def fit_problem(problem: Problem, options: SamplerOptions, seed: Any, prior: boo
         refuse_strays(problem)
         posterior = sample_posterior(model, table, options, rng)
     fit = Fit(model, problem.observations, posterior, prior)
-    if model.smooth and model.size == 2 and model.smooth.evidence != "controls":
-        params = split_anew(fit.population(), table.sample.total, rng)
+    if model.smooth and model.size == 2:
+        params = split_anew(fit.population(), table, rng)
         fit = replace(fit, posterior=replace(posterior, params=params))
     return fit
 

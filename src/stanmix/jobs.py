@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from stanmix.backend.sampler import available_cores, stop_on
-from stanmix.estimation import estimate, fit_problem
+from stanmix.estimation import estimate, estimate_prevalence, fit_problem
 from stanmix.inference.problem import pose
 from stanmix.inference.runner import SamplerOptions
 from stanmix.model.prior_input import portable
@@ -24,6 +24,7 @@ Result = TypeVar("Result")
 # named as the call's are. The call's other arguments are the sampler's, or go to `pose`.
 MODEL_READERS: dict[Callable[..., Fit], Callable[..., Request]] = {
     estimate: Request.read,
+    estimate_prevalence: Request.read_classes,
 }
 _NOT_OPTIONS = ("y", "family", "cores", "seed", "progress")
 

@@ -118,6 +118,9 @@ class Points:
         x, count = np.concatenate(xs), np.concatenate(counts, dtype=float)
         return replace(self, x=x, count=count, cell=cell, known=known, side=side)
 
+    def quantiles(self, shares: list[float]) -> Floats:
+        return np.asarray(np.quantile(self.x, shares, weights=self.count, method="inverted_cdf"))
+
     def pooled(self) -> "Points":
         """Tabulated with all cells merged."""
         return replace(self, cell=np.zeros_like(self.cell), design=_ONE_CELL).tabulated()

@@ -14,7 +14,7 @@ from stanmix.model.design import Values
 from stanmix.model.families.kernels import Kernels
 from stanmix.model.parameters import Params
 from stanmix.model.specification import Model
-from stanmix.model.terms import CURVE, MEAN, Curve
+from stanmix.model.terms import MEAN, Curve
 
 
 def curve_design(model: Model) -> tuple[Ints, Floats]:
@@ -27,7 +27,7 @@ def curve_design(model: Model) -> tuple[Ints, Floats]:
     return np.array(places), np.concatenate(columns, axis=2)
 
 
-def _each_kernel(kernels: Kernels, points: Points, shift: Floats) -> Floats:
+def each_kernel(kernels: Kernels, points: Points, shift: Floats) -> Floats:
     """(N, E) densities, or probabilities of the inexact points."""
     each, inexact = kernels.densities(points.x - shift), points.inexact
     if inexact.any():
@@ -44,10 +44,10 @@ def smooth_start(model: Model, points: Points) -> Params:
     flat, sds = regression.flat(lines.with_coefficients(model, plain))
     if regression.moves(MEAN):
         flat[0], points = lines.common_line(model, points)
-    each = _each_kernel(model.smooth.kernels, points, np.zeros(1)) * share.sum(axis=0) + 1e-300
-    counts = points.count @ (each / each.sum(axis=1, keepdims=True)) + 0.2
-    term = next(x for x in regression.terms if x.place == CURVE and x.size > 1)
-    assert isinstance(term, Curve)
+    each = each_kernel(model.smooth.kernels, points, np.zeros(1)) * share.sum(axis=0) + 1e-300
+    counts = points.count @ (each / each.sum(axis=1, keepdims=True))
+    counts += np.minimum(share.sum(axis=0) / share.sum() * points.total, 0.2)
+    term = next(x for x in regression.terms if isinstance(x, Curve))
     columns = np.column_stack([term.basis, np.full(len(counts), 100)])
     square = columns.T @ (counts[:, None] * columns) + np.eye(term.size + 1) / sds[0, 0] ** 2
     fitted = np.linalg.solve(square, columns.T @ (counts * np.log(counts / share.sum(axis=0))))
@@ -69,7 +69,7 @@ class CurveSlopes:
     def _members(self, values: Values, points: Points) -> Floats:
         """(K, N, E) each point's probability of each class and kernel."""
         classes = softmax(likelihood.joint_of(self.family, values, points)[0], axis=0)
-        each = _each_kernel(self.family, points, values.arguments[0][0, 0] - self.mean[0])
+        each = each_kernel(self.family, points, values.arguments[0][0, 0] - self.mean[0])
         within = each * self.weights[:, None] + 1e-280 * self.weights[:, None]
         members: Floats = within * (classes / within.sum(axis=2))[..., None]
         return members

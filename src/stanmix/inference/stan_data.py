@@ -78,7 +78,7 @@ def model_data(model: Model, points: Points, centre: float = 0, scale: float = 1
 def _kernel_data(model: Model, centre: float, scale: float) -> dict[str, Any]:
     assert model.smooth is not None
     kernels = model.smooth.kernels
-    harmonics, *tilt = (term.basis for term in model.regression.terms if isinstance(term, Curve))
+    harmonics = next(term.basis for term in model.regression.terms if isinstance(term, Curve))
     return {
         "E": len(kernels.centres),
         "centre": centre + scale * kernels.centres,
@@ -86,8 +86,6 @@ def _kernel_data(model: Model, centre: float, scale: float) -> dict[str, Any]:
         "share": model.smooth.share.T,
         "H": harmonics.shape[1],
         "harmonics": harmonics,
-        "tilted": len(tilt),
-        "tilt": np.ravel(tilt),
     }
 
 

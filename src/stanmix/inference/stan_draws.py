@@ -12,9 +12,7 @@ from stanmix.model.specification import Model
 
 
 def variables_of(model: Model) -> list[str]:
-    if model.smooth:
-        return ["kernel_weights", "p", "beta", "tau", "u"]
-    return [*_component_variables(model), "p", "beta", "tau", "u"]
+    return [*([] if model.smooth else _component_variables(model)), "p", "beta", "tau", "u"]
 
 
 def digits_needed(probes: Params) -> int:
@@ -38,15 +36,13 @@ def params_from(model: Model, draws: Variables) -> Params:
     count = len(flat["p"])
     p = flat["p"] if model.weights_free else np.tile(model.lowest, (count, 1))
     p = p / p.sum(axis=1, keepdims=True)
-    if model.smooth:
-        typical = model.smooth.weighted(Params.plain(p, p, p), flat["kernel_weights"].mT)
-    else:
-        typical = _components(model, flat, p)
+    typical = Params.plain(p, p, p) if model.smooth else _components(model, flat, p)
     regression = model.regression
     beta, tau, u = (flat.get(name, p[:, :0]) for name in ("beta", "tau", "u"))
     varies = np.repeat([prior.upper > 0 for prior in regression.sd_priors], regression.random_sizes)
     coefficients = np.hstack([_with_fixed(beta, regression.fixed_priors), u * varies])
-    return regression.filled(typical, coefficients, _with_fixed(tau, regression.sd_priors))
+    sds = _with_fixed(tau, regression.sd_priors)
+    return model.shaped(regression.filled(typical, coefficients, sds))
 
 
 def _components(model: Model, flat: Variables, p: Floats) -> Params:

@@ -1,4 +1,4 @@
-"""Where a smooth fit's kernels lie, and the harmonics of the curve that weighs them."""
+"""Where a smooth fit's kernels lie."""
 
 import numpy as np
 
@@ -12,11 +12,15 @@ _GROWTH, _TAIL_GROWTH = 0.2, 0.4
 _MOST_IN_TAIL = 24
 # A kernel's sd as a share of the spacing. Equal weights then ripple by one part in 2,000.
 _WIDTH = 0.65
-_HARMONICS_PER_KERNEL = 0.6
+# How far beyond a detection limit its kernel lies, as a share of that range and in its own sds.
+_BEYOND, _BEYOND_SDS = 0.25, 4
 
 
 def kernel_grid(x: Floats, count: Floats, side: Floats, cell: float) -> tuple[Floats, Floats]:
     """The kernels' centres and sds: close where the data are, and ever wider in the tails.
+
+    The data give only the mass beyond a detection limit, so one kernel holds it. More would share
+    it in any way, which is slow to sample.
 
     Args:
         x, count, side: Values, how often each was seen, and whether it is censored.
@@ -30,17 +34,23 @@ def kernel_grid(x: Floats, count: Floats, side: Floats, cell: float) -> tuple[Fl
     # A stretch that holds a twelfth of the rows, or 25 of them, gets at least two kernels.
     seen = count * (side == 0)
     edges = _quantiles(x, seen, np.linspace(0, 1, int(np.clip(seen.sum() / 25, 1, 12)) + 1))
-    gaps = np.maximum(np.diff(edges) / 2, max(span / _FINEST, cell / 3))
+    gaps = np.maximum(np.diff(edges) / 2, span / _FINEST)
     at = np.linspace(low, high, 8 * _FINEST)[:, None]
     distance = np.maximum(np.maximum(edges[:-1] - at, at - edges[1:]), 0)
     spacing = np.minimum((gaps + _GROWTH * distance).min(axis=1), widest)
+    spacing = np.maximum(spacing, min(cell / 2, span / 8))
     steps = np.append(0, np.cumsum(np.diff(at[:, 0]) * 2 / (spacing[1:] + spacing[:-1])))
     inner = np.interp(np.linspace(0, steps[-1], round(steps[-1]) + 1), steps, at[:, 0])
-    # Censored rows may lie well beyond their limit.
-    below = _tail(inner[1] - low, low - (x - span / 2 * (side < 0)).min())
-    above = _tail(high - inner[-2], (x + span / 2 * (side > 0)).max() - high)
+    below, above = _tail(inner[1] - low, low - x[0]), _tail(high - inner[-2], x[-1] - high)
     centres = np.concatenate([low - below[::-1], inner, high + above])
-    return centres, _WIDTH * np.gradient(centres)
+    widths = _WIDTH * np.gradient(centres)
+    for end, way in ((0, -1), (-1, 1)):
+        if (side == way).any():
+            reach = max(_BEYOND * span, 2 * abs(centres[end] - x[end]))
+            place = len(centres) * (way > 0)
+            centres = np.insert(centres, place, x[end] + way * reach)
+            widths = np.insert(widths, place, reach / _BEYOND_SDS)
+    return centres, widths
 
 
 def _quantiles(x: Floats, count: Floats, shares: Floats) -> Floats:
@@ -54,17 +64,4 @@ def _tail(spacing: float, reach: float) -> Floats:
     """Distances that grow geometrically, until one kernel past `reach`."""
     growth = max(1 + _TAIL_GROWTH, (reach / spacing + 1) ** (1 / _MOST_IN_TAIL))
     distances: Floats = np.cumsum(spacing * growth ** np.arange(_MOST_IN_TAIL + 2))
-    return distances[: np.searchsorted(distances, reach) + 2]
-
-
-def harmonics(size: int) -> Floats:
-    """(E, H): standard normal coefficients give a curve whose second differences have an sd of 1,
-    but for the fastest wiggles, which the kernels would blur anyway.
-    """
-    second = np.diff(np.eye(size), 2, axis=0)
-    roughness, shapes = np.linalg.eigh(second.T @ second)
-    kept = slice(2, 1 + round(_HARMONICS_PER_KERNEL * size))
-    # A sign that doesn't depend on the library's choice.
-    bends = shapes[:, kept] * np.sign(shapes[0, kept]) / np.sqrt(roughness[kept])
-    line = np.arange(size) - (size - 1) / 2
-    return np.column_stack([line * np.linalg.norm(bends[:, 0]) / np.linalg.norm(line), bends])
+    return distances[: np.searchsorted(distances, reach) + 1 + (reach > 0)]

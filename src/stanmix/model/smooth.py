@@ -12,14 +12,15 @@ from stanmix.model.regression import Regression
 from stanmix.model.terms import Curve
 from stanmix.model.valleys import Valley
 
+SmoothEvidence = Literal["valley", "controls", "nothing"]
+
 
 @dataclass(frozen=True, eq=False)
 class Smooth:
     kernels: Kernels
     share: Floats  # (K, E): each class's weights before the curve moves them
-    valley: Valley | None = None  # of the sample's density, clear or not
-    # What tells two classes apart.
-    evidence: Literal["valley", "controls", "nothing"] = "nothing"
+    valleys: tuple[Valley, ...] = ()  # of the sample's density, the main one first
+    evidence: SmoothEvidence = "nothing"  # what tells two classes apart
 
     def shaped(self, regression: Regression, params: Params) -> Params:
         """With the kernels' weights that the curve's coefficients give."""

@@ -1,18 +1,34 @@
-"""The main valley of a smooth density, which parts the negatives from the positives."""
+"""The valleys of a smooth density, of which the main one parts negatives from positives."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from stanmix.arrays import Floats, Ints, chunks, safe_log
+from stanmix.arrays import Floats, Ints, Mask, chunks, safe_log
 from stanmix.model.families.kernels import Kernels
 
-# A valley is clear if this share of the draws dip there, its smaller peak stands on this many rows
-# above the valley's level, and that level is at most this share of the peak's.
-_SURE, _FEWEST_ROWS, _HIGHEST = 0.975, 3, 0.9
+# A valley is clear if its smaller peak stands on this many rows above it, and if it dips by enough
+# standard errors for its level as a share of that peak. Chance makes many shallow dips.
+_FEWEST_ROWS = 3
+_LEVELS, _ERRORS = (0.55, 0.8, 0.9), (2.0, 3.5, 5.0)
 # The sd of the error that overlap makes in the share above a valley, as a share of the mass that
-# its height would put between the two peaks. docs/validation.md has the coverage that this gives.
-_OVERLAP = 0.15
+# its level would put between the two peaks. docs/validation.md has the coverage that this gives.
+_OVERLAP = 0.2
+
+
+@dataclass(frozen=True)
+class Valley:
+    """What the draws of a density agree on. All values are internal."""
+
+    x: float
+    steepness: float
+    probability: float  # the share of the draws that dip there
+    clear: bool
+    share_above: float
+    excess: float  # the mass of its smaller side that stands above its level
+    overlap: float
+    low: float  # from here to `high`, the density is below its smaller peak
+    high: float
 
 
 @dataclass(frozen=True)
@@ -20,44 +36,62 @@ class Profile:
     """B densities at the kernels' centres."""
 
     x: Floats  # (E,)
+    spacing: Floats  # (E,) the stretch that each stands for
     heights: Floats  # (B, E)
 
     @classmethod
     def of(cls, kernels: Kernels, weights: Floats) -> "Profile":
-        """Beyond a detection limit only the mass is known, so it is spread evenly there."""
-        x = kernels.centres
-        heights, spacing = weights @ kernels.densities(x).T, np.gradient(x)
-        for hidden in (x < kernels.visible[0], x > kernels.visible[1]):
+        """Beyond a detection limit only the mass is known, so it is spread thinly there."""
+        x, (low, high) = kernels.centres, kernels.visible
+        heights = weights @ kernels.densities(x).T
+        spacing = np.gradient(x)
+        for hidden, start, end, reach in (
+            (x < low, -np.inf, low, low - x[0]),
+            (x > high, high, np.inf, x[-1] - high),
+        ):
             if hidden.any():
-                mass = heights[:, hidden] @ spacing[hidden]
-                heights[:, hidden] = mass[:, None] / spacing[hidden].sum()
-        return cls(x, heights)
+                spacing[hidden] = 2 * reach / hidden.sum()
+                mass = weights @ kernels.masses(np.array([start]), np.array([end])).T
+                heights[:, hidden] = mass / (2 * reach)
+        return cls(x, spacing, heights)
 
-    def main_valleys(self) -> tuple[Ints, Floats]:
-        """In each density, the dip whose smaller side has the most mass above its level, and that
-        mass, which is 0 if there is no dip.
-        """
-        heights, spacing = self.heights, np.gradient(self.x)
-        excess = np.zeros(heights.shape)
-        inner = heights[:, 1:-1]
-        member, at = np.nonzero((inner <= heights[:, :-2]) & (inner < heights[:, 2:]))
-        for some in chunks(len(member), len(spacing)):
-            own, place = member[some], at[some] + 1
-            above = np.maximum(heights[own] - heights[own, place, None], 0) * spacing
-            left = (above * (np.arange(len(spacing)) < place[:, None])).sum(axis=1)
+    def __getitem__(self, members: Ints) -> "Profile":
+        return Profile(self.x, self.spacing, self.heights[members])
+
+    def mean(self) -> "Profile":
+        return Profile(self.x, self.spacing, self.heights.mean(axis=0, keepdims=True))
+
+    def excess(self, allowed: Mask | bool = True) -> Floats:
+        """(B, E): at each allowed dip, the mass of its smaller side above its level; else 0."""
+        heights = self.heights
+        dips, inner = np.zeros(heights.shape, bool), heights[:, 1:-1]
+        dips[:, 1:-1] = (inner <= heights[:, :-2]) & (inner < heights[:, 2:])
+        excess, (member, at) = np.zeros(heights.shape), np.nonzero(dips & allowed)
+        for some in chunks(len(member), len(self.x)):
+            own, place = member[some], at[some]
+            above = np.maximum(heights[own] - heights[own, place, None], 0) * self.spacing
+            left = (above * (np.arange(len(self.x)) < place[:, None])).sum(axis=1)
             excess[own, place] = np.minimum(left, above.sum(axis=1) - left)
-        return excess.argmax(axis=1), excess.max(axis=1)
+        return excess
 
     def peaks(self, valleys: Ints) -> tuple[Ints, Ints]:
         """The highest point on each side of each density's valley."""
         before = np.arange(len(self.x)) < valleys[:, None]
         return (self.heights * before).argmax(axis=1), (self.heights * ~before).argmax(axis=1)
 
+    def share_above(self, valleys: Ints) -> Floats:
+        mass = self.heights * self.spacing
+        sides = np.sign(np.arange(len(self.x)) - valleys[:, None])
+        shares: Floats = np.vecdot(mass, sides + 1) / (2 * mass.sum(axis=1))
+        return shares
+
     def overlap(self, valleys: Ints) -> Floats:
         """(B,) how far the share above each valley may be from the share of the upper class."""
         lower, upper = self.peaks(valleys)
-        level = self.heights[np.arange(len(valleys)), valleys]
-        error: Floats = _OVERLAP * level * (self.x[upper] - self.x[lower])
+        level, *peaks = self.heights[np.arange(len(valleys)), [valleys, lower, upper]]
+        # In a deep valley the classes' tails end sooner.
+        reach = (self.x[upper] - self.x[lower]) * np.sqrt(level / (np.minimum(*peaks) + 1e-300))
+        error: Floats = _OVERLAP * level * reach
         return error
 
     def steepness(self, valleys: Ints) -> Floats:
@@ -74,35 +108,42 @@ class Profile:
         return total
 
 
-@dataclass(frozen=True)
-class Valley:
-    """What the draws of a density agree on. All values are internal."""
+def agreed_valleys(best: Profile, draws: Profile, rows: float) -> list[Valley]:
+    """The clear valleys of the one `best` density, the main one first; or else its deepest dip.
 
-    place: int  # among the kernels
-    x: float
-    steepness: float
-    probability: float  # the share of the draws that dip there
-    clear: bool
-    share_above: float
-    overlap: float
-
-
-def agreed_valley(best: Profile, draws: Profile, rows: float) -> Valley | None:
-    """The main valley of the one `best` density, if it has any, as the draws see it."""
-    places, excess = best.main_valleys()
-    if not excess[0]:
-        return None
-    place, peaks = int(places[0]), np.ravel(best.peaks(places))
-    heights = best.heights[0]
-    probability = float(np.mean(draws.heights[:, place] < draws.heights[:, peaks].min(axis=1)))
-    deep = heights[place] <= _HIGHEST * heights[peaks].min()
-    clear = bool(probability >= _SURE and deep and stands_out(excess[0], rows))
-    mass = heights * np.gradient(best.x)
-    above = float((mass[place:].sum() - mass[place] / 2) / mass.sum())
-    steepness, overlap = float(best.steepness(places)[0]), float(best.overlap(places)[0])
-    return Valley(place, float(best.x[place]), steepness, probability, clear, above, overlap)
+    The main one has the most excess. Dips within the floor of a greater valley are part of it.
+    """
+    excess = best.excess()[0]
+    found: list[Valley] = []
+    for place in np.argsort(-excess, kind="stable")[: np.count_nonzero(excess)]:
+        if not any(one.clear and one.low <= best.x[place] <= one.high for one in found):
+            found.append(_valley(best, draws, place, excess[place], rows))
+    return [one for one in found if one.clear] or found[:1]
 
 
-def stands_out(excess: Floats, rows: float) -> Floats:
-    enough: Floats = excess * rows >= _FEWEST_ROWS
-    return enough
+def _valley(best: Profile, draws: Profile, place: int, excess: float, rows: float) -> Valley:
+    at, heights = np.array([place]), best.heights[0]
+    peaks = np.ravel(best.peaks(at))
+    rim = heights[peaks].min()
+    # Square roots of densities have errors that are nearly normal, even where there are no rows.
+    dips = np.sqrt(draws.heights[:, peaks].min(axis=1)) - np.sqrt(draws.heights[:, place])
+    low, middle = np.quantile(dips, [0.16, 0.5])
+    needed = np.interp(heights[place] / rim, _LEVELS, _ERRORS, right=np.inf)
+    clear = middle > needed * (middle - low) and stands_out(excess, rows)
+    # Its floor ends halfway up to the smaller peak.
+    walls = np.flatnonzero(heights >= (heights[place] + rim) / 2)
+    return Valley(
+        x=float(best.x[place]),
+        steepness=float(best.steepness(at)[0]),
+        probability=float(np.mean(dips > 0)),
+        clear=bool(clear),
+        share_above=float(best.share_above(at)[0]),
+        excess=float(excess),
+        overlap=float(best.overlap(at)[0]),
+        low=float(best.x[walls[walls < place].max()]),
+        high=float(best.x[walls[walls > place].min()]),
+    )
+
+
+def stands_out(excess: Floats | float, rows: float) -> Mask:
+    return np.asarray(excess * rows >= _FEWEST_ROWS)

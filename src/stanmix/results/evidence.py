@@ -8,7 +8,7 @@ import numpy as np
 
 from stanmix.data.observations import Observations
 from stanmix.data.points import Points
-from stanmix.inference.smoothing import find_valley, without_shifts
+from stanmix.inference.pilot import Pilot, without_shifts
 from stanmix.model.ensemble import Ensemble
 from stanmix.model.population import Population
 from stanmix.model.terms import MEAN
@@ -63,12 +63,11 @@ class Evidence:
         """The sample's main valley, if it is clear."""
         model, points = self.population.model, self.sample
         if model.smooth:
-            return model.smooth.valley if model.smooth.evidence == "valley" else None
+            return model.smooth.valleys[0] if model.smooth.evidence == "valley" else None
         if model.regression.moves(MEAN):
             central = self.population.params.central(circular=False)
             points = without_shifts(self.observations.table.sample, central).pooled()
-        valley = find_valley(model, points)[1]
-        return valley if valley and valley.clear else None
+        return next((one for one in Pilot.of(model, points).valleys if one.clear), None)
 
     @property
     def rests_on(self) -> RestsOn:

@@ -64,29 +64,32 @@ def _keys(source: Any, names: str) -> dict[str, Any]:
 
 
 def _plain_smooth(smooth: Smooth) -> dict[str, Any]:
-    measures = "place x steepness probability clear share_above overlap"
+    measures = "x steepness probability clear share_above excess overlap low high"
     return {
         **_keys(smooth.kernels, "centres widths visible"),
         **_keys(smooth, "share evidence"),
-        "valley": _keys(smooth.valley, measures) if smooth.valley else None,
+        "valleys": [_keys(valley, measures) for valley in smooth.valleys],
     }
 
 
 def _smooth(saved: Header, family: Family) -> Smooth:
     centres, widths, (low, high) = (np.array(saved[x]) for x in ("centres", "widths", "visible"))
     kernels = Kernels(family.name, family.log, centres=centres, widths=widths, visible=(low, high))
-    valley = None
-    if own := saved["valley"]:
-        valley = Valley(
-            place=own["place"],
+    valleys = tuple(
+        Valley(
             x=own["x"],
             steepness=own["steepness"],
             probability=own["probability"],
             clear=own["clear"],
             share_above=own["share_above"],
+            excess=own["excess"],
             overlap=own["overlap"],
+            low=own["low"],
+            high=own["high"],
         )
-    return Smooth(kernels, np.array(saved["share"]), valley, saved["evidence"])
+        for own in saved["valleys"]
+    )
+    return Smooth(kernels, np.array(saved["share"]), valleys, saved["evidence"])
 
 
 def plain_prior(one: Prior) -> dict[str, Any]:

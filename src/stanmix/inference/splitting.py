@@ -1,0 +1,134 @@
+"""Each draw of a smooth density, split into negatives and positives.
+
+Stan keeps the boundary between the classes in one place, so that covariates can't move it. But the
+boundary is uncertain: each draw's density has a valley of its own, which only roughly gives the
+classes' shares where they overlap, and controls allow many boundaries. So each draw is split
+again, which leaves its density as it was.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from stanmix.arrays import Floats
+from stanmix.data.points import Points
+from stanmix.inference.controls import Boundaries
+from stanmix.inference.pilot import without_shifts
+from stanmix.model.parameters import Params
+from stanmix.model.population import Population
+from stanmix.model.smooth import Smooth
+from stanmix.model.terms import MEAN, WEIGHTS
+from stanmix.model.valleys import Profile, stands_out
+
+# Without a clear valley, at least this share of the draws say nothing of the prevalence.
+_LEAST_VAGUE = 0.2
+_EXTREME_LOGIT, _STEEPEST = 27.0, 70.0
+_CELLS = 64
+
+
+def split_anew(population: Population, table: Points, rng: np.random.Generator) -> Params:
+    """The population's draws, with new classes and weights."""
+    model, params, smooth = population.model, population.params, population.model.smooth
+    assert smooth is not None
+    before = population.component_weights()[:, 0]
+    weights = np.einsum("bk,bke->be", before, params.shapes)
+    if smooth.evidence == "controls":
+        controls = table[table.known >= 0]
+        if model.regression.moves(MEAN):
+            controls = without_shifts(controls, params.central(circular=False))
+        boundaries = Boundaries.of(smooth.kernels, weights.mean(axis=0), controls.pooled())
+        split = _classes(weights, np.exp(boundaries.draw(weights, rng)))
+    else:
+        split = _with_prevalence(weights, *_at_valleys(smooth, weights, table.sample.total, rng))
+    shares = split.sum(axis=2) + 1e-300
+    p = _typical_weights(population, np.log(shares[:, 1] / shares[:, 0]), before[:, 1])
+    return replace(smooth.weighted(params, split + 1e-300), p=p)
+
+
+def _classes(weights: Floats, odds: Floats) -> Floats:
+    """(B, 2, E) from each kernel's weight, and its odds of being positive."""
+    negative = weights / (1 + odds)
+    return np.stack([negative, negative * odds], axis=1)
+
+
+def _with_prevalence(weights: Floats, prevalence: Floats, rise: Floats) -> Floats:
+    """The classes that give each draw that prevalence, once its log odds are moved up or down."""
+    wanted = np.clip(_logit(np.clip(prevalence, 0, 1)), -_EXTREME_LOGIT, _EXTREME_LOGIT)
+    odds = np.exp(np.clip(rise, -_STEEPEST, _STEEPEST))
+
+    def log_odds(offset: Floats) -> Floats:
+        own = odds * np.exp(offset)[:, None]
+        negative = weights / (1 + own)
+        ratio: Floats = np.log((np.vecdot(negative, own) + 1e-300) / (negative.sum(1) + 1e-300))
+        return ratio
+
+    offset = _solved(log_odds, wanted, _STEEPEST + _EXTREME_LOGIT)
+    return _classes(weights, odds * np.exp(offset)[:, None])
+
+
+def _at_valleys(
+    smooth: Smooth, weights: Floats, rows: float, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """Each draw's share above its own valley, with the error of overlap, and the (B, E) log odds
+    that each kernel is positive.
+    """
+    profile, agreed = Profile.of(smooth.kernels, weights), smooth.valleys
+    x = profile.x
+    # A chance dip in a large class can have more excess than a small class has.
+    floors = [(one.low < x) & (x < one.high) for one in agreed if one.clear]
+    excess = profile.excess(np.any(floors, axis=0) if floors else True)
+    usual = np.searchsorted(np.cumsum(weights.mean(axis=0)), 0.5)
+    usual = np.clip(np.searchsorted(x, agreed[0].x) if agreed else usual, 1, len(x) - 2)
+    valleys = np.where(stands_out(excess.max(axis=1), rows), excess.argmax(axis=1), usual)
+    above = np.vecdot(weights, np.sign(np.arange(len(x)) - valleys[:, None]) + 1) / 2
+    prevalence = rng.normal(above, profile.overlap(valleys))
+    if smooth.evidence == "nothing":
+        trust = max(2 * agreed[0].probability - 1, 0) if agreed else 0
+        vague = rng.random(len(weights)) >= trust * (1 - _LEAST_VAGUE)
+        # A quarter of those have no positives, and a quarter no negatives.
+        prevalence = np.where(vague, rng.uniform(-0.5, 1.5, len(weights)), prevalence)
+    return prevalence, profile.steepness(valleys)[:, None] * (x - x[valleys, None])
+
+
+def _typical_weights(population: Population, wanted: Floats, before: Floats) -> Floats:
+    """(B, 2) weights of the typical row, under which the log odds of all the rows are `wanted`."""
+
+    def weights(logit: Floats) -> Floats:
+        both: Floats = 1 / (1 + np.exp(np.column_stack([logit, -logit])))
+        return both
+
+    model, params = population.model, population.params
+    if not model.regression.moves(WEIGHTS):
+        return weights(wanted)
+    few = population.fitted.merged(model.regression.covariates([WEIGHTS])).thinned(_CELLS)
+    design = model.regression.design(few.table, [WEIGHTS])
+    effects = design.effects(params)
+
+    def overall(logit: Floats) -> Floats:
+        each = design.moved(model.family, replace(params, p=weights(logit)), effects).log_weights
+        shares = np.exp(each) @ few.weights + 1e-300
+        odds: Floats = np.log(shares[:, 1] / shares[:, 0])
+        return odds
+
+    # The few cells need be right only about the change.
+    now = overall(_logit(params.p[:, 1]))
+    return weights(_solved(overall, now + wanted - _logit(before), _EXTREME_LOGIT))
+
+
+def _solved(rising: Callable[[Floats], Floats], wanted: Floats, reach: float) -> Floats:
+    """For each draw, where a function that is nowhere steep has the wanted value."""
+    low, high = np.full(len(wanted), -reach), np.full(len(wanted), reach)
+    short, over = np.full(len(wanted), -1.0), np.ones(len(wanted))
+    while reach > 0.1:
+        middle, reach = (low + high) / 2, reach / 2
+        gap = rising(middle) - wanted
+        low, short = np.where(gap < 0, (middle, gap), (low, short))
+        high, over = np.where(gap < 0, (high, over), (middle, gap))
+    root: Floats = low + (high - low) * short / (short - over)
+    return root
+
+
+def _logit(share: Floats) -> Floats:
+    logit: Floats = np.log((share + 1e-300) / (1 - share + 1e-300))
+    return logit
