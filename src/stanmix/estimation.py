@@ -22,6 +22,7 @@ from stanmix.parsing import arguments
 from stanmix.results.diagnostics import ConvergenceWarning
 from stanmix.results.fit import Fit
 from stanmix.results.maximum import MaximumLikelihood, maximise
+from stanmix.threads import one_blas_thread
 
 
 def estimate(
@@ -156,6 +157,7 @@ def estimate_prevalence(
     return with_warnings(fit_problem(problem, options, seed))
 
 
+@one_blas_thread()
 def fit_problem(problem: Problem, options: SamplerOptions, seed: Any, prior: bool = False) -> Fit:
     """The fit of a posed problem, with no warnings raised."""
     rng = arguments.generator(seed)

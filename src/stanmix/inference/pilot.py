@@ -22,6 +22,7 @@ from stanmix.model.specification import Model
 from stanmix.model.terms import CURVE, MEAN, Curve
 from stanmix.model.valleys import Profile, Valley, agreed_valleys
 from stanmix.parsing.tables import Table
+from stanmix.threads import one_blas_thread
 
 _DRAWS = 400
 
@@ -36,6 +37,7 @@ class Pilot:
     rows: float
 
     @classmethod
+    @one_blas_thread()
     def of(cls, model: Model, pooled: Points) -> "Pilot":
         """The kernels cover the controls too."""
         kernels, sample = _kernels(model, pooled), pooled.sample

@@ -1,6 +1,6 @@
 """One run of Stan on nodes, repeated until the nodes prove exact enough."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,6 +12,7 @@ from stanmix.backend import sampler
 from stanmix.backend.output import STATISTICS, STEP_SIZE
 from stanmix.backend.programs import executable
 from stanmix.data.compression import compress, reduced
+from stanmix.data.cubature import recombined
 from stanmix.data.points import Points
 from stanmix.inference import likelihood
 from stanmix.inference.chains import Run, Start
@@ -25,6 +26,8 @@ MAX_COMPRESSION_ERROR = 0.05
 _PROBE_TOLERANCE = 0.02
 _ATTEMPTS = 4  # the last one uses the exact data
 _CHECK_CELLS = 40_000
+# More nodes than this are recombined, with the first of these numbers of probes that will do.
+_MANY_NODES, _PROBES = 150, (400, 1200)
 # A component is loosely held when its mean varies by this share of its width.
 _LOOSE = 0.3
 # Stan writes every iteration to disk, so a thinned run is made in pieces of about 60 MB a chain.
@@ -89,6 +92,8 @@ class Runner:
         self.model, self.table, self.fine, self.options, self.rng = model, table, fine, options, rng
         self.nodes, self.error = table, 0.0
         self.probes: list[Params] = []
+        # Draws from near the posterior, if its rows may be recombined.
+        self.scatter: Callable[[int], Params] | None = None
         self.failures = 0
         self.digits = 17  # that Stan writes
 
@@ -99,7 +104,18 @@ class Runner:
         self.nodes = self.table
         if self.options.compress and self.failures < _ATTEMPTS - 1:
             probe = partial(likelihood.pointwise, self.model.family, Params.join(self.probes))
-            self.nodes = compress(self.fine, probe, _PROBE_TOLERANCE / 2**self.failures)
+            tolerance = _PROBE_TOLERANCE / 2**self.failures
+            self.nodes = compress(self.fine, probe, tolerance)
+            if self.scatter and len(self.nodes) > _MANY_NODES:
+                self.nodes = self._recombined(self.scatter, tolerance / 2**self.failures)
+
+    def _recombined(self, scatter: Callable[[int], Params], tolerance: float) -> Points:
+        for count in _PROBES:
+            probes = Params.join([scatter(count), *self.probes])
+            probe = partial(likelihood.pointwise, self.model.family, probes)
+            if (fewer := recombined(self.nodes, probe, tolerance)) is not self.nodes:
+                break
+        return fewer
 
     def run(self, starts: Sequence[Start], tuning: sampler.Tuning) -> Run:
         while True:

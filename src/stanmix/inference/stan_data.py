@@ -57,7 +57,7 @@ def model_data(model: Model, points: Points, centre: float = 0, scale: float = 1
     """On the line, `centre` and `scale` take the internal values back to the user's units."""
     family = model.family
     low, high = (centre + scale * end for end in points.intervals)
-    regression, row_of_cell = _regression_data(model, points.design, scale)
+    regression, row_of_cell = _regression_data(model, points, scale)
     places = {
         f"{name}_row": row_of_cell[place][points.cell] + 1 for place, name in _stan_names(model)
     }
@@ -119,16 +119,18 @@ def _scales(priors: Sequence[Prior]) -> list[float]:
 
 
 def _regression_data(
-    model: Model, design: Design, scale: float
+    model: Model, points: Points, scale: float
 ) -> tuple[dict[str, Any], dict[int, Ints]]:
     """What stan/include/regression_data.stan declares, and by place each cell's distinct row."""
-    regression, size = model.regression, model.size
+    regression, size, design = model.regression, model.size, points.design
+    used = np.flatnonzero(np.bincount(points.cell))
     fixed = regression.fixed_priors
     bounded = [j for j, prior in enumerate(fixed) if prior.bounded]
-    row_of_cell, matrices, counts = {}, {}, {}
+    row_of_cell, cell_of_row, matrices, counts = {}, {}, {}, {}
     names = _stan_names(model)
     for place, _ in names:
-        cells, row_of_cell[place] = _distinct_rows(design, place)
+        cells, row_of_cell[place] = _distinct_rows(design, used, place)
+        cell_of_row[place] = cells
         counts[place] = len(cells) * regression.moves(place)
         if counts[place]:
             directions = {place: np.eye(size) * (scale if place == MEAN else 1)}
@@ -149,14 +151,14 @@ def _regression_data(
         **_sparse("W", [matrices.pop(WEIGHTS)] if WEIGHTS in matrices else []),
         **_sparse("X", list(matrices.values())),
     }
-    return data | _catalytic_data(model, design, row_of_cell[WEIGHTS]), row_of_cell
+    return data | _catalytic_data(model, design, cell_of_row[WEIGHTS]), row_of_cell
 
 
-def _catalytic_data(model: Model, design: Design, row_of_cell: Ints) -> dict[str, Any]:
+def _catalytic_data(model: Model, design: Design, cells: Ints) -> dict[str, Any]:
     if not (force := design.force):
         return {"bands": 0}
     regression, term = model.regression, force.term
-    ages = np.append(force.ages[np.unique(row_of_cell, return_index=True)[1]], term.typical_age)
+    ages = np.append(force.ages[cells], term.typical_age)
     by_band = np.zeros((len(term.basis), sum(regression.sizes)))
     for effect, piece in regression.flat_pieces():
         if regression.terms[effect.term] is term:
@@ -164,8 +166,8 @@ def _catalytic_data(model: Model, design: Design, row_of_cell: Ints) -> dict[str
     return {"bands": len(term.basis), "exposure": term.exposure(ages), "band_design": by_band}
 
 
-def _distinct_rows(design: Design, place: int) -> tuple[Ints, Ints]:
-    """A cell for each distinct row of one parameter's design, and which row each cell has."""
+def _distinct_rows(design: Design, used: Ints, place: int) -> tuple[Ints, Ints]:
+    """A used cell for each distinct row of one parameter's design, and which row each cell has."""
     columns = [design.force.ages] if design.force and place == WEIGHTS else []
     for own, _, (values, level) in design.parts:
         if own == place:
@@ -173,8 +175,9 @@ def _distinct_rows(design: Design, place: int) -> tuple[Ints, Ints]:
             mixed = (values * np.sqrt(np.arange(values.shape[1]) + np.pi)).sum(axis=1)
             columns += [mixed] if level is None else [level, mixed]
     table = Table({str(j): Column(x) for j, x in enumerate(columns)}, design.cells)
-    row = table.distinct()[1]
-    return np.unique(row, return_index=True)[1], row
+    row = np.zeros(design.cells, np.intp)
+    row[used] = table[used].distinct()[1]
+    return used[np.unique(row[used], return_index=True)[1]], row
 
 
 def _sparse(name: str, matrices: list[Any]) -> dict[str, Any]:

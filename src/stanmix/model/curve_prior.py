@@ -33,10 +33,11 @@ def random_walk(size: int) -> Floats:
 
 @dataclass(frozen=True)
 class CurvePrior:
-    """curve = outline + harmonics @ u, where u is normal with an sd to be learnt."""
+    """curve = outline + harmonics @ u, where u is normal with an sd of `roughness`."""
 
     outline: Floats  # (E,)
     harmonics: Floats  # (E, H), for second differences with an sd of 1
+    roughness: float | None = None  # None if it is still to be learnt
 
     @classmethod
     def on(cls, kernels: Kernels) -> "CurvePrior":
@@ -56,6 +57,8 @@ class CurvePrior:
     @property
     def amplitude(self) -> Prior:
         """Of that distance."""
+        if self.roughness:
+            return Prior.fixed_at(self.roughness * self.unit)
         return Prior("norm", 0, 10 * _ROUGHNESS * self.unit, scale=_ROUGHNESS * self.unit)
 
     @property
@@ -66,17 +69,19 @@ class CurvePrior:
         """With its broadest harmonics held near those of a pilot fit, which become the outline.
 
         Where there are no rows, a random walk is free to fall without end but can't rise, and the
-        sampler diverges at that wall. Where there are any, they outweigh this hold.
+        sampler diverges at that wall. Where there are any, they outweigh this hold. The
+        pilot's roughness is kept, since the data would seem to need none beside their own outline.
         """
         variances = np.square(roughness * self.harmonics).mean(axis=0)
         kept = 1 / (1 + variances / np.geomspace(1e-3, 1e3, 200)[:, None])
         kept = kept[max(int(np.searchsorted(kept @ variances, _FREEDOM**2)) - 1, 0)]
         outline = self.outline + self.harmonics @ (u * (1 - kept))
-        return CurvePrior(outline, self.harmonics * np.sqrt(kept))
+        return CurvePrior(outline, self.harmonics * np.sqrt(kept), roughness)
 
     def keeping(self, contrast: Floats, curve: Floats) -> "CurvePrior":
         """Given that contrast @ curve is what it is for this curve."""
         direction = contrast @ self.harmonics
         move = direction * (contrast @ (curve - self.outline)) / (direction @ direction)
         others = np.linalg.svd(direction[None])[2][1:].T
-        return CurvePrior(self.outline + self.harmonics @ move, self.harmonics @ others)
+        outline = self.outline + self.harmonics @ move
+        return CurvePrior(outline, self.harmonics @ others, self.roughness)

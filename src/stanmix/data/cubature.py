@@ -1,0 +1,70 @@
+"""Stand in for many points by a few of them, reweighted to give the same log-likelihood.
+
+Gauss nodes need rows that share their covariates. Without those, the rows' log-likelihoods still
+vary with the parameters in only a few hundred ways. Carathéodory's theorem says that as many rows,
+with positive weights, match all the rows in each of them.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from stanmix.arrays import Floats, Ints, evenly
+from stanmix.data.points import Points
+
+# Points that are reduced at once, and that the ways are found from.
+_BLOCK = 6000
+# Beyond this share of the probes, the ways would describe the probes and not the posterior.
+_MOST_WAYS = 0.7
+
+
+def recombined(points: Points, probe: Callable[[Points], Floats], tolerance: float) -> Points:
+    """The points themselves, if these probes are too few to do better.
+
+    Args:
+        probe: Gives the (P, N) log-likelihoods of N points under P sets of parameters.
+    """
+
+    def changes(some: Points) -> Floats:
+        values = probe(some)
+        centred: Floats = values - values.mean(axis=0)
+        return centred
+
+    some = points[evenly(len(points), _BLOCK)]
+    seen = changes(some)
+    weighted = seen * (some.count * points.total / some.total)
+    sizes, ways = (x[..., ::-1] for x in np.linalg.eigh(weighted @ weighted.T))
+    # Each node stands for many rows, and so multiplies whatever the ways leave out.
+    left = np.cumsum(sizes[::-1].clip(0))[::-1] / len(sizes)
+    errors = np.sqrt(left * len(some) / np.arange(1, len(sizes) + 1))
+    count = int(np.searchsorted(-errors, -tolerance))
+    if count > min(_MOST_WAYS * len(sizes), len(points) / 2):
+        return points
+    ways = (ways[:, :count] / np.sqrt(sizes[:count])).T
+    kept, weights, features = np.zeros(0, np.intp), np.zeros(0), np.zeros((count + 1, 0))
+    for start in range(0, len(points), _BLOCK):
+        rows = np.arange(start, min(start + _BLOCK, len(points)))
+        own = ways @ (seen if len(points) <= _BLOCK else changes(points[rows]))
+        own = np.vstack([own, np.full(len(rows), 1 / np.sqrt(points.total))])
+        kept, weights = np.append(kept, rows), np.append(weights, points.count[rows])
+        features = np.hstack([features, own])
+        chosen, weights = _reweighted(features, weights)
+        kept, features = kept[chosen], features[:, chosen]
+    return replace(points[kept], count=weights)
+
+
+def _reweighted(features: Floats, weights: Floats) -> tuple[Ints, Floats]:
+    """At most as many columns as there are features, and weights that give the same sums."""
+    from scipy.optimize import nnls
+
+    kept, size = np.arange(len(weights)), len(features)
+    while len(kept) > size:
+        # Whole bundles of columns are dropped at once, which is far faster than one at a time.
+        count = min(2 * size, len(kept))
+        bundle = np.arange(len(kept)) % count
+        padded = np.pad(features[:, kept] * weights, ((0, 0), (0, -len(kept) % count)))
+        sums = padded.reshape(size, -1, count).sum(axis=1)
+        factors = nnls(sums, sums.sum(axis=1), maxiter=30 * count)[0][bundle]
+        kept, weights = kept[factors > 0], (weights * factors)[factors > 0]
+    return kept, weights
