@@ -6,7 +6,9 @@ from stanmix.model.families import Family
 
 
 def component_titles(family: Family, components: Sequence[int | str]) -> list[str]:
-    return list(family.component_titles) or [
+    if len(family.component_titles) == len(components):
+        return list(family.component_titles)
+    return [
         f"Component {label}" if isinstance(label, int) else label.capitalize()
         for label in components
     ]

@@ -27,6 +27,7 @@ def cautions(evidence: Evidence) -> list[str]:
     found = [
         evidence.contradiction,
         evidence.doubt,
+        evidence.rival,
         _unlike_controls(model, params, table),
         infection.waning(population, observations, infection.CAUTION),
     ]

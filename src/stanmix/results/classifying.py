@@ -58,6 +58,12 @@ class Assay:
     def of(
         cls, population: Population, positives: tuple[int, ...], observations: Observations
     ) -> "Assay":
+        if (smooth := population.model.smooth) and smooth.evidence == "nothing":
+            raise ValueError(
+                "The readings have no clear valley, so nothing says where the negatives end. Add "
+                "ten or more `known` controls; or, if each class is known to have one shape, use "
+                "`estimate` with k=2."
+            )
         return cls(population, positives, readout_of(observations))
 
     def cutoffs(self, specificity: Any = None, sensitivity: Any = None, at: Any = None) -> Cutoffs:

@@ -17,7 +17,7 @@ from stanmix.model.specification import Model
 from stanmix.model.terms import MEAN, SPREAD
 from stanmix.parsing import arguments
 from stanmix.parsing.formulas import nearest
-from stanmix.results import classifying
+from stanmix.results import classifying, infection
 from stanmix.results.fit import Fit
 
 
@@ -114,6 +114,12 @@ def _cutoff(fit: Fit, positive: Any) -> Outcome:
     return Outcome("Cut-off", of, is_reading=True)
 
 
+def _force_of_infection(fit: Fit) -> Outcome:
+    if not fit.is_prior:
+        fit.evidence.refuse_waning()
+    return Outcome("Force of infection", infection.force_of_infection)
+
+
 def _activity_level(fit: Fit) -> Outcome:
     def of(population: Population) -> Floats:
         return np.column_stack(list(map(answers.activity_level, population.each_group())))
@@ -158,6 +164,7 @@ _ANSWERS = {
     "prevalence": _Answer(_prevalence, ("positive",)),
     "mass": _Answer(_mass, ("between",)),
     "cutoff": _Answer(_cutoff, ("positive",)),
+    "force_of_infection": _Answer(_force_of_infection),
     "activity_level": _Answer(_activity_level),
 }
 

@@ -10,9 +10,12 @@ from stanmix.data.observations import Observations
 from stanmix.data.points import Points
 from stanmix.inference.pilot import Pilot, without_shifts
 from stanmix.model.ensemble import Ensemble
+from stanmix.model.parameters import Params
 from stanmix.model.population import Population
+from stanmix.model.specification import Model
 from stanmix.model.terms import MEAN
 from stanmix.model.valleys import Valley
+from stanmix.results import asking, infection
 from stanmix.results.shape_check import Misfit, misfit
 
 RestsOn = Literal["valley", "controls", "shape", "nothing"]
@@ -21,14 +24,21 @@ _DRAWS = 200
 # Classes that truly have the model's shape may overlap in any way, so only a model that also
 # misses the histogram at this level is held to the valley.
 _MISFIT = 0.005
+# A second valley rivals the main one once it has this share of its excess.
+_RIVAL = 0.4
 
 
 @dataclass(frozen=True)
 class Evidence:
     """Of a posterior, about its fitted rows."""
 
-    population: Population
+    model: Model
     observations: Observations
+    params: Params
+
+    @cached_property
+    def population(self) -> Population:
+        return asking.population_of(self.model, self.observations, self.params, asking.Asked(), ())
 
     @cached_property
     def few(self) -> Population:
@@ -51,7 +61,7 @@ class Evidence:
     @property
     def has_classes(self) -> bool:
         """Whether the top component may be taken for the positives of one set of readings."""
-        model = self.population.model
+        model = self.model
         own_slopes = any(
             model.regression.terms[effect.term].place == MEAN and effect.name != "shift"
             for effect in model.regression.effects
@@ -61,17 +71,17 @@ class Evidence:
     @cached_property
     def valley(self) -> Valley | None:
         """The sample's main valley, if it is clear."""
-        model, points = self.population.model, self.sample
+        model, points = self.model, self.sample
         if model.smooth:
             return model.smooth.valleys[0] if model.smooth.evidence == "valley" else None
         if model.regression.moves(MEAN):
-            central = self.population.params.central(circular=False)
+            central = self.params.central(circular=False)
             points = without_shifts(self.observations.table.sample, central).pooled()
         return next((one for one in Pilot.of(model, points).valleys if one.clear), None)
 
     @property
     def rests_on(self) -> RestsOn:
-        model = self.population.model
+        model = self.model
         if model.smooth:
             return model.smooth.evidence
         if self.has_classes and self.valley and not self._off_the_valley(self.valley):
@@ -87,7 +97,7 @@ class Evidence:
     @cached_property
     def contradiction(self) -> str:
         """Why the top component can't be the positives, with the call that works; if so."""
-        model = self.population.model
+        model = self.model
         if model.smooth or not self.has_classes:
             return ""
         if model.k == 2 and self.misfit.p_value > _MISFIT:
@@ -101,23 +111,42 @@ class Evidence:
         top = np.median(self.ensemble.component_weights[:, 0, -1])
         family = "lognormal" if model.family.log else "normal"
         call = f'estimate_prevalence(y, "{family}", ...), which assumes no shape'
+        remedy = f"Use {call}; or, if you do mean that component, pass positive={model.k - 1}."
+        if several:
+            remedy = f"Pass positive={list(range(first, model.k))}, or use {call}."
         return (
             f"The top component is not the positives: its share is {top:.2g}, but "
             f"{valley.share_above:.2g} of the rows lie above the valley at {self._at(valley)}. "
-            + (
-                f"Pass positive={list(range(first, model.k))}, or use {call}."
-                if several
-                else f"Use {call}; or pass positive={model.k - 1} if that component is what you mean."
-            )
+            + remedy
         )
 
+    @property
+    def rival(self) -> str:
+        """A caution, where a second valley parts the readings nearly as well as the main one."""
+        if not (self.model.smooth and self.valley):
+            return ""
+        main, *others = self.model.smooth.valleys
+        if not others or others[0].excess < _RIVAL * main.excess:
+            return ""
+        at, share = self._at(others[0]), others[0].share_above
+        way = "higher" if share > main.share_above else "lower"
+        return (
+            f"The readings have a second valley, at {at}. If the negatives end there, and not at "
+            f"{self._at(main)}, the prevalence is {way}: about {share:.2g}, or mass({at}, None). "
+            "Controls of both classes would decide."
+        )
+
+    def refuse_waning(self) -> None:
+        if why := infection.waning(self.population, self.observations, infection.REFUSAL):
+            raise ValueError(why)
+
     def _at(self, valley: Valley) -> str:
-        return f"{self.population.model.space.from_internal(np.array(valley.x)):.3g}"
+        return f"{self.model.space.from_internal(np.array(valley.x)):.3g}"
 
     @property
     def statement(self) -> str:
         """A sentence on what the prevalence rests on."""
-        model, table = self.population.model, self.observations.table
+        model, table = self.model, self.observations.table
         if self.rests_on == "valley" and self.valley:
             return f"It rests on the valley in the readings at {self._at(self.valley)}."
         if self.rests_on == "controls":
@@ -133,7 +162,7 @@ class Evidence:
     @property
     def doubt(self) -> str:
         """A caution, where neither a valley nor controls tell the classes apart."""
-        model = self.population.model
+        model = self.model
         if self.rests_on == "nothing":
             return (
                 "The readings have no valley that is clear, so the rows may be all negative, all "

@@ -82,7 +82,7 @@ class Fit:
     @cached_property
     def evidence(self) -> Evidence:
         """What the fitted rows say of the model's classes."""
-        return Evidence(replace(self, asked=Asked()).population(), self.observations)
+        return Evidence(self.model, self.observations, self.posterior.params)
 
     @property
     def rests_on(self) -> RestsOn:
@@ -130,6 +130,7 @@ class Fit:
         """
         asked = asking.read_at(self.observations, self.asked, table, weights, values)
         view = replace(self, asked=asked)
+        view.__dict__["evidence"] = self.evidence
         # Unseen levels and values out of range are refused here, not by the first answer.
         view.population()[:1].average(lambda _, shares: shares)
         return view
@@ -208,8 +209,14 @@ class Fit:
         return self._by_level(population.mass(*ends), "mass", population)
 
     def positives(self, positive: Any = None) -> tuple[int, ...]:
-        """The components that count as positive: the one or several given, or else the top one."""
-        return read_positive(positive, self.model.components, self.model.k - 1)
+        """The components that count as positive: the one or several given, or else the top one.
+
+        That is refused where the valley in the data contradicts it.
+        """
+        places = read_positive(positive, self.model.components, self.model.k - 1)
+        if positive is None and not self.is_prior and self.evidence.contradiction:
+            raise ValueError(self.evidence.contradiction)
+        return places
 
     def prevalence(
         self, by_group: bool = False, weights: Any = None, *, by: Any = None, positive: Any = None
@@ -267,11 +274,9 @@ class Fit:
 
     def force_of_infection(self, by: Any = None) -> pd.Series | pd.DataFrame:
         """The rate at which negatives become positive, per unit of a catalytic term's age."""
-        population, fitted = self.population(asking.read_by(by, False)), self.evidence.population
-        if not self.is_prior and (
-            why := infection.waning(fitted, self.observations, infection.REFUSAL)
-        ):
-            raise ValueError(why)
+        population = self.population(asking.read_by(by, False))
+        if not self.is_prior:
+            self.evidence.refuse_waning()
         forces = infection.force_of_infection(population)
         return self._by_level(forces, "force_of_infection", population)
 

@@ -73,8 +73,9 @@ def waning(population: Population, observations: Observations, least: tuple[floa
         return ""
     name = force.term.column
     young, old = (
-        f"{seen[j]:.2g} where `{name}` is {ages[bins == j].min():.3g} to {ages[bins == j].max():.3g}"
+        f"{seen[j]:.2g} where `{name}` is {own.min():.3g} to {own.max():.3g}"
         for j in np.unravel_index(score.argmax(), score.shape)
+        for own in [ages[bins == j]]
     )
     return (
         f"The share of high readings falls from {young}, to {old}. Waning or maternal antibody "

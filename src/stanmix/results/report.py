@@ -7,11 +7,12 @@ import pandas as pd
 
 from stanmix.data.observations import Observations
 from stanmix.model.naming import Quantity
-from stanmix.model.parameters import component_names
+from stanmix.model.parameters import component_names, suffixed
 from stanmix.model.priors import Prior
 from stanmix.model.spaces import TURN, Circle, Line, clock_text
 from stanmix.model.specification import Model
 from stanmix.model.terms import MEAN, WEIGHTS
+from stanmix.model.titles import component_titles
 from stanmix.parsing.labels import listed
 from stanmix.results.diagnostics import Diagnostics
 from stanmix.results.evidence import Evidence
@@ -33,6 +34,7 @@ def report(
 ) -> str:
     lines = [_headline(model, observations, is_prior), *_data_notes(observations)]
     lines += textwrap.wrap(prevalence, 100)
+    lines += textwrap.wrap(_geometric_means(model, observations, summary), 100)
     if model.regression.formulas:
         lines += ["Formulas", *(f"  {text}" for text in model.regression.formulas)]
         lines += textwrap.wrap(scales_note(model), 100)
@@ -73,6 +75,24 @@ def prevalence_line(evidence: Evidence) -> str:
     if evidence.rests_on == "nothing":
         return f"Prevalence: anywhere from {lower} to {upper} (95% interval). {evidence.statement}"
     return f"Prevalence{which}: {middle} (95% interval {lower} to {upper}). {evidence.statement}"
+
+
+def _geometric_means(model: Model, observations: Observations, summary: pd.DataFrame) -> str:
+    """The means of a fit on the log scale, back in the units of the readings."""
+    if not (isinstance(model.space, Line) and model.space.log):
+        return ""
+    titles = component_titles(model.family, model.components)
+    parts = [
+        f"{title.lower()} " * (model.k > 1) + "{} ({} to {})".format(*map(_three_digits, values))
+        for title, name in zip(titles, suffixed("mu", model.k), strict=True)
+        if name in summary.index
+        for values in [np.exp(summary.loc[name, ["median", "lower", "upper"]].to_numpy(float))]
+    ]
+    return f"Geometric mean of {observations.data.y_name}: {', '.join(parts)}." if parts else ""
+
+
+def _three_digits(value: float) -> str:
+    return f"{float(f'{value:.3g}'):g}"
 
 
 def _indented(line: str) -> list[str]:
@@ -134,6 +154,7 @@ def _data_notes(observations: Observations) -> list[str]:
 
 def _priors(model: Model) -> list[str]:
     described = {name: str(prior) for name, prior in model.named_priors().items()}
+    described.pop("amplitude", None)
     if term := model.regression.catalytic:
         for effect in model.regression.effects:
             if model.regression.terms[effect.term] is term and not effect.sd and term.basis.any():
@@ -162,7 +183,7 @@ def _priors(model: Model) -> list[str]:
         kernels = len(model.smooth.kernels.centres)
         return [
             *lines,
-            f"The log weights of {kernels} fixed kernels are a curve of that amplitude.",
+            f"The log weights of {kernels} fixed kernels are a curve, as smooth as the data ask.",
         ]
     if isinstance(model.space, Line) and model.k > 1:
         where = " in the typical row" * model.regression.moves(MEAN)

@@ -36,6 +36,10 @@ class Kernels(Normal):
     def stan_names(self) -> list[str]:
         return ["shift"]
 
+    @property
+    def component_titles(self) -> tuple[str, ...]:
+        return "Negative", "Positive"
+
     def moments(self, weights: Floats) -> tuple[Floats, Floats]:
         """The mean and sd of the kernels under weights (..., E) that sum to 1."""
         mean = weights @ self.centres
