@@ -21,18 +21,20 @@ from stanmix.model.specification import Model
 
 
 class Bounded:
-    """Parameters that each lie between their own bounds, under a prior for positive values."""
+    """Parameters that each lie between their own bounds, and are positive or within (-1, 1)."""
 
     def __init__(self, priors: list[Prior]) -> None:
         self.low, self.high = np.reshape([(p.lower, p.upper) for p in priors], (-1, 2)).T
         self.free: Mask = self.low < self.high
         self.terms = np.reshape([prior.coefficients for prior in priors], (-1, 6))[self.free].T
+        self.origin = np.array([prior.origin for prior in priors])[self.free]
 
     def log_prior(self, x: Floats) -> Floats:
         """(B,) from x (B, P), up to a constant."""
         x, (a, b, c, d, e, f) = x[:, self.free], self.terms
-        log_x = np.log(x)
-        terms = (a + b * log_x) * log_x + (c + d * x) * x + e / x
+        height = x - self.origin
+        log_height = np.log(height)
+        terms = (a + b * log_height) * log_height + (c + d * x) * x + e / height
         if f.any():
             terms += f * np.log1p(-x * (f != 0))
         summed: Floats = terms.sum(axis=1)

@@ -199,12 +199,11 @@ def _shape(request: Request, shape: Shape) -> tuple[Prior, ...]:
     for j in range(request.k):
         name, value, fixed = _lookup(request, shape.name, j)
         if fixed:
-            shape.check(arguments.finite_number(value, name), name)
+            value = arguments.finite_number(value, name)
+            shape.check(value, name)
             priors.append(Prior.fixed_at(value))
         elif value is None:
             priors.append(shape.prior)
         else:
-            priors.append(
-                prior_input.positive_prior(value, name, high, high <= 1).within(low, high)
-            )
+            priors.append(prior_input.shape_prior(value, name, low, high))
     return (*priors, *[Prior.fixed_at(shape.start)] * request.uniform)

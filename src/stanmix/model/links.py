@@ -35,6 +35,20 @@ def _odds_times_exp(typical: Floats, effects: Floats) -> Floats:
     return shares
 
 
+def signed(limit: float) -> Link:
+    """atanh(x / limit), for a parameter that lies between -limit and limit."""
+
+    def of(values: Floats) -> Floats:
+        return np.arctanh(values / limit)
+
+    def moved(typical: Floats, effects: Floats) -> Floats:
+        # Further out, tanh would round to 1 and have no inverse.
+        values: Floats = limit * np.tanh(np.clip(of(typical) + effects, -15, 15))
+        return values
+
+    return Link("atanh", 0.0, of, moved)
+
+
 IDENTITY = Link("identity", 0.0, np.asarray, np.add)
 LOG = Link("log", 1.0, safe_log, _times_exp)
 LOGIT = Link("logit", 0.5, _logit, _odds_times_exp)

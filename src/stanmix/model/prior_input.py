@@ -102,6 +102,43 @@ def positive_prior(value: Any, name: str, highest: float, is_share: bool) -> Pri
     return prior.within(0, highest)
 
 
+def signed_prior(value: Any, name: str) -> Prior:
+    """Of a parameter that lies between -1 and 1."""
+    given = read_distribution(value, name)
+    if given and given.prior and given.prior.kind == "beta":
+        if (given.prior.loc, given.prior.scale) != (-1, 2):
+            raise ValueError(
+                f"A beta prior of `{name}` must span -1 to 1; got {given.label}. "
+                "Give it loc=-1 and scale=2."
+            )
+        share = replace(given, prior=given.prior.rescaled(1, 0.5))
+        return _from_scipy(share, name, ("beta",)).rescaled(-0.5, 2)
+    if given:
+        prior = _from_scipy(given, name, (*_NORMAL_KINDS, "beta"))
+    else:
+        prior = Prior("uniform", *read_bounds(value, name))
+    if prior.kind == "uniform" and (prior.lower < -1 or prior.upper > 1):
+        raise ValueError(
+            f"`{name}` lies between -1 and 1, so its prior can't span "
+            f"({prior.lower:g}, {prior.upper:g}). Move the bounds inside that range."
+        )
+    return prior
+
+
+def shape_prior(value: Any, name: str, lowest: float, highest: float) -> Prior:
+    """Of a parameter beyond the spread, cut to the range that its family allows."""
+    if lowest < 0:
+        prior = signed_prior(value, name)
+    else:
+        prior = positive_prior(value, name, 1 if highest <= 1 else np.inf, highest <= 1)
+    if not prior.within(lowest, highest).free:
+        raise ValueError(
+            f"`{name}` lies from {lowest:g} to {highest:g}, so its prior can't span "
+            f"({prior.lower:g}, {prior.upper:g}). Move the bounds inside that range."
+        )
+    return prior.within(lowest, highest)
+
+
 def weight_prior(
     value: Any, name: str, count: int, component: int
 ) -> tuple[list[float], list[float]]:

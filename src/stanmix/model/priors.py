@@ -54,8 +54,13 @@ class Prior:
         return {"norm": self.scale**-2, "vonmises": sum(self.shapes)}.get(self.kind, 0.0)
 
     @property
+    def origin(self) -> float:
+        """A value below all that it allows: 0, or -1 for a signed parameter."""
+        return -1.0 if self.lower < 0 or (self.kind == "beta" and self.loc < 0) else 0.0
+
+    @property
     def coefficients(self) -> list[float]:
-        """Of log x, (log x)^2, x, x^2, 1 / x and log(1 - x) in a positive parameter's log prior."""
+        """Of log h, (log h)^2, x, x^2, 1 / h and log(1 - x) in the log prior; h is x - origin."""
         match self.kind, self.shapes:
             case "norm", _:
                 return [0, 0, self.loc * self.precision, -self.precision / 2, 0, 0]

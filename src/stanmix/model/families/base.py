@@ -34,7 +34,10 @@ class StanRows:
 
 
 class Shape(NamedTuple):
-    """A positive parameter beyond the mean and the spread, which has no units."""
+    """A parameter beyond the mean and the spread, which has no units.
+
+    It is positive or, if its prior reaches below 0, lies within (-1, 1).
+    """
 
     name: str
     link: Link
