@@ -137,8 +137,8 @@ def read_rows(
     values, side = censored(readings.values, readings.side, limits)
     if family.log and (values <= 0).any():
         remedy = (
-            "A lognormal needs positive readings. If these are below the assay's detection limit, "
-            'pass limits=(that limit, None); otherwise use the family "normal".'
+            f'"{family.name}" needs positive readings. If these are below the assay\'s detection '
+            'limit, pass limits=(that limit, None); otherwise use a family without "log".'
         )
         refuse_rows(column, values <= 0, "y", "is zero or negative", remedy)
     control, missing = np.full(len(column), -1, np.int8), int(np.isnan(values).sum())

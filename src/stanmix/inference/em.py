@@ -21,6 +21,8 @@ _TAIL = np.array([0.08, 0.24, 0.4, 0.58, 0.78, 1.01, 1.32, 1.86])
 _MAX_CANDIDATES = 6
 # Points that stand for the data where the components differ from cell to cell.
 _SKETCH_POINTS = 400
+# Choosing the shapes costs several steps' worth of densities, so it is done once in so many.
+_SHAPE_PERIOD = 4
 
 
 def signature(model: Model, params: Params, points: Points) -> Floats:
@@ -246,7 +248,7 @@ class _Step:
             rows = softmax(likelihood.joint_of(family, at, points), axis=1)
             rows *= points.count
             rows += 1e-100
-            trust = rows * family.em_weight(distance, params.spread[..., None])
+            trust = rows * family.em_weight(distance, *typical(params).arguments[1:])
             if self.slopes:
                 residual = space.difference(x, params.mu[..., None])
                 # A row's weight in a von Mises fit falls as sin(r) / r.
@@ -270,6 +272,24 @@ class _Step:
             p *= max(1 - lowest.sum(), 0) / p.sum(axis=1, keepdims=True)
             change = np.abs(lowest + p - params.p).max()
             params = Params.plain(mu, spread, lowest + p, params.shapes)
-            if done > 2 and not self.slopes and change < 0.002 / np.sqrt(points.total):
+            settled = done > 2 and not self.slopes and change < 0.002 / np.sqrt(points.total)
+            if model.shapes and (settled or done % _SHAPE_PERIOD == _SHAPE_PERIOD - 1):
+                shapes = self._best_shapes(params, x, rows)
+                settled = settled and np.array_equal(shapes, params.shapes)
+                params = replace(params, shapes=shapes)
+            if settled:
                 break
         return params, values
+
+    def _best_shapes(self, params: Params, x: Floats, rows: Floats) -> Floats:
+        """(B, K, E) each shape in turn at its likeliest trial value, given (B, K, N) rows."""
+        family, arguments = self.model.family, typical(params).arguments
+        for place, (shape, priors) in enumerate(
+            zip(family.shapes, self.model.shapes, strict=True), 2
+        ):
+            low, high = np.array([(prior.lower, prior.upper) for prior in priors]).T
+            trials = np.clip(np.array(shape.trials)[:, None], low, high)
+            arguments[place] = trials[:, None, :, None]
+            best = np.vecdot(family.logpdf(x, *arguments), rows).argmax(axis=0)
+            arguments[place] = np.take_along_axis(trials, best, axis=0)[..., None]
+        return np.concatenate(arguments[2:], axis=2)

@@ -157,7 +157,10 @@ def _expected(
     end = np.full_like(distance, np.pi if space.circular else np.inf)
     # A width's worth at least, since nothing lies beyond the point opposite on a circle.
     start = np.minimum(distance, end - np.minimum(family.width(arguments[1]), 1))
-    chances = log_sum_exp(family.log_mass(mu + start, mu + end, *arguments) + log_weights, axis=1)
+    # A component's two tails may differ.
+    side = np.where(space.difference(points.x, mu) < 0, -1, 1)
+    low, high = np.sort([mu + side * start, mu + side * end], axis=0)
+    chances = log_sum_exp(family.log_mass(low, high, *arguments) + log_weights, axis=1)
     return bool(chances.max() + np.log(rows) > np.log(_CHANCE))
 
 

@@ -66,7 +66,7 @@ def cutoff(ensemble: Ensemble, specificity: float | None) -> dict[str, Floats]:
     """The cut-off between the top component and the rest; NaN where there is none."""
     if ensemble.space.circular or ensemble.k < 2:
         raise ValueError(
-            'A cut-off needs two or more components on the line. Use "normal" or "lognormal" '
+            'A cut-off needs two or more components on the line. Use a family such as "normal" '
             "with k=2; on a circle, see `membership`."
         )
     ensemble = ensemble.pooled()
@@ -90,7 +90,8 @@ def cutoff(ensemble: Ensemble, specificity: float | None) -> dict[str, Floats]:
         x = _rising_root(log_odds, means[:, -2], means[:, -1])
     else:
         target = probability(specificity, "specificity")
-        mu, reach = within.mu[:, 0, :-1], 9 * within.width[:, 0, :-1]
+        widths = 1 + within.family.reach(min(target, 1 - target), *within.arguments[2:])
+        mu, reach = within.mu[:, 0, :-1], (widths * within.width)[:, 0, :-1]
         low, high = (mu - reach).min(axis=(1, 2)), (mu + reach).max(axis=(1, 2))
         x = _rising_root(lambda x: true_negatives(x) - target, low, high)
     return {

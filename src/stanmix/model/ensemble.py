@@ -211,7 +211,10 @@ class Ensemble:
         mu, width = (x.reshape(len(self), -1, 1) for x in (self.mu, self.width))
         most = 4 * points * len(self.components)
         each = min(points, max(2 * most // self.pieces, 8))
-        reach = np.arcsinh(np.pi / width) if self.space.circular else np.arcsinh(8)
+        shapes = (x.reshape(mu.shape) for x in self.arguments[2:])
+        reach = np.arcsinh(
+            np.pi / width if self.space.circular else self.family.reach(1e-5, *shapes)
+        )
         # A different spacing for each piece keeps their points from coinciding.
         stagger = 1 - 0.0137 * (np.arange(self.pieces)[:, None] % 9 + 1)
         x = (mu + width * np.sinh(reach * stagger * np.linspace(-1, 1, each // 2 * 2))).reshape(

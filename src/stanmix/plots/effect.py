@@ -138,7 +138,7 @@ def _dots(
         fit.posterior.params.central(model.space.circular),
     )
     own = points.design.at(model.family, central, points.cell).arguments
-    seen = Seen(points, fit.membership().to_numpy()[kept], own[0][0], own[1][0])
+    seen = Seen(points, fit.membership().to_numpy()[kept], own[0][0], [x[0] for x in own[1:]])
     places = {f"by{j}": axis.place[kept] for j, axis in enumerate(axes)}
     x = places["by0"].astype(float) if axes[0].x is None else axes[0].x[kept]
     if curves[0].binned is None:

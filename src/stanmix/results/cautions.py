@@ -9,7 +9,7 @@ from stanmix.data.compression import binned
 from stanmix.data.observations import Observations
 from stanmix.data.points import Points
 from stanmix.model.ensemble import Ensemble
-from stanmix.model.parameters import Params
+from stanmix.model.parameters import Params, suffixed
 from stanmix.model.population import Population
 from stanmix.model.spaces import TURN, resultant
 from stanmix.model.specification import Model
@@ -174,6 +174,12 @@ def _against_bounds(model: Model, params: Params) -> list[str]:
     bounds = {name: (p.lower, p.upper) for name, p in model.named_priors().items() if p.free}
     if model.weights_free and model.size == 2:
         bounds[f"p_{model.k - 1}"] = model.top_weight_prior.lower, model.top_weight_prior.upper
+    # No prior can reach beyond a shape's default bounds.
+    widest = {
+        name: {shape.prior.lower, shape.prior.upper}
+        for shape in model.family.shapes
+        for name in suffixed(shape.name, model.k)
+    }
     for name, (lower, upper) in bounds.items():
         _, draws, kind, *_ = quantities[name]
         natural = {"position": [], "weight": [0.0, 1.0]}.get(kind, [0.0])
@@ -182,9 +188,9 @@ def _against_bounds(model: Model, params: Params) -> list[str]:
             if upper - lower > period * (1 - 1e-9):
                 continue
             draws = lower + (draws - lower) % period
-        for bound in {lower, upper} - set(natural):
+        for bound in {lower, upper} - set(natural) - widest.get(name, set()):
             # Draws crowd a bound if it cuts the posterior off near its peak.
-            near = min(draws.std() / 4, bound if natural else np.inf)
+            near = min(draws.std() / 4, abs(bound) if natural else np.inf)
             if np.mean(np.abs(draws - bound) < near) > 0.05:
                 shown = "p" if model.mastiff_names and name == "p_1" else name
                 found.append(

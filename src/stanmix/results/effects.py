@@ -28,7 +28,7 @@ class Seen:
     points: Points
     membership: Floats
     means: Floats
-    spreads: Floats
+    others: list[Floats]  # the spreads, and then any shapes
 
 
 # From the rows and each one's bin, to each bin's estimate and the rows that it rests on.
@@ -141,7 +141,7 @@ def _parameter(model: Model, name: str, place: int, j: int) -> Outcome:
         own = slice(model.k) if model.equal_spread else slice(j, j + 1)
         rows = seen.membership.T[own] * seen.points.count * (seen.points.side == 0)
         distance = space.squared_distance(seen.points.x, seen.means[own])
-        trust = rows * family.em_weight(distance, seen.spreads[own])
+        trust = rows * family.em_weight(distance, *(x[own] for x in seen.others))
         totals = [np.bincount(bins, x.sum(axis=0)) for x in (trust * distance, trust, rows)]
         dispersion = totals[0] / np.maximum(totals[1], 1e-300)
         estimate = family.spread_of_dispersion(dispersion) * space.spread_unit

@@ -43,6 +43,7 @@ class Shape(NamedTuple):
     link: Link
     prior: Prior  # the default, whose bounds are those of any other
     start: float  # for the search for modes
+    trials: tuple[float, ...]  # the values among which EM then chooses
 
     def check(self, value: float, name: str) -> None:
         low, high = self.prior.lower, self.prior.upper
@@ -110,15 +111,21 @@ class Family(ABC):
 
     @abstractmethod
     def sd(self, spread: Floats) -> Floats:
-        """The standard deviation; on a circle, sqrt(-2 ln R)."""
+        """The standard deviation, or with heavy tails the scale; on a circle, sqrt(-2 ln R)."""
 
     @abstractmethod
     def spread_of_dispersion(self, dispersion: Floats) -> Floats:
         """EM's update of the spread, from the weighted mean squared distance."""
 
-    def em_weight(self, squared_distance: Floats, spread: Floats) -> Floats | float:
+    def em_weight(
+        self, squared_distance: Floats, spread: Floats, *shapes: Floats
+    ) -> Floats | float:
         """How much EM's updates trust a point at that distance."""
         return 1.0
+
+    def reach(self, chance: float, *shapes: Floats) -> Floats | float:
+        """On the line, how many widths from the mean leave no more than this chance in a tail."""
+        return 8.0
 
     @abstractmethod
     def default_spread_prior(self, k: int) -> Prior: ...

@@ -52,7 +52,9 @@ class WrappedCauchy(Family):
         sd: Floats = np.sqrt(-2 * safe_log(spread))
         return sd
 
-    def em_weight(self, squared_distance: Floats, spread: Floats) -> Floats | float:
+    def em_weight(
+        self, squared_distance: Floats, spread: Floats, *shapes: Floats
+    ) -> Floats | float:
         # Kent and Tyler's reweighting.
         weight: Floats = 1 / ((1 - spread) ** 2 + spread * squared_distance)
         return weight
