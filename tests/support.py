@@ -2,6 +2,7 @@
 
 import json
 import os
+from functools import partial
 from numbers import Integral
 from pathlib import Path
 
@@ -28,10 +29,15 @@ MASTIFF_BOUNDS = {
 CASES = {
     "normal": {"mu": [0, 3], "sd": [0.5, 1]},
     "lognormal": {"mu": [0, 3], "sd": [0.4, 0.6]},
+    "skew_normal": {"mu": [0, 3], "sd": [0.5, 1], "skew": [-0.3, 0.6]},
+    "student_t": {"mu": [0, 3], "sd": [0.5, 0.6], "nu": [8, 12]},
     "von_mises": {"mu": [0.8, 3.1], "kappa": [10, 5]},
     "wrapped_cauchy": {"mu": [0.8, 3.6], "rho": [0.8, 0.7]},
 }
-assert set(CASES) == set(FAMILIES)
+# These differ from another family only as the lognormal does from the normal, so the shared tests
+# leave them out.
+LOG_FORMS = {"log_skew_normal": "skew_normal", "log_student_t": "student_t"}
+assert {*CASES, *LOG_FORMS} == set(FAMILIES)
 CIRCULAR = [name for name, family in FAMILIES.items() if family.circular]
 # Hundreds of comparisons are made, so each may fail by chance only about once in 100,000.
 SIGMAS = 4.5
@@ -66,6 +72,24 @@ def default_quantiles(negatives=700, positives=300):
     return quantiles((stats.norm(0, 0.5), negatives), (stats.norm(3, 1), positives))
 
 
+def skew_normal(mu, sd, skew):
+    """SciPy's skew-normal with these moments, by Azzalini's formulas."""
+    power = np.abs(skew) ** (2 / 3)
+    delta = np.sign(skew) * np.sqrt(np.pi / 2 * power / (power + (2 - np.pi / 2) ** (2 / 3)))
+    scale = sd / np.sqrt(1 - 2 * delta**2 / np.pi)
+    location = mu - scale * delta * np.sqrt(2 / np.pi)
+    return stats.skewnorm(delta / np.sqrt(1 - delta**2), location, scale)
+
+
+# SciPy's form of each family that has a third parameter.
+SHAPED = {"skew_normal": skew_normal, "student_t": lambda mu, sd, nu: stats.t(nu, mu, sd)}
+
+
+def case_shapes(family, component=slice(None)):
+    """The parameters in CASES beyond the mean and the spread."""
+    return {name: values[component] for name, values in list(CASES[family].items())[2:]}
+
+
 def case_quantiles(family, rows):
     """That many quantiles of each of the family's two components in CASES."""
     standard = {
@@ -73,9 +97,10 @@ def case_quantiles(family, rows):
         "lognormal": lambda sd: stats.norm(0, sd),
         "von_mises": stats.vonmises,
         "wrapped_cauchy": stats.wrapcauchy,
-    }[family]
-    means, spreads = CASES[family].values()
-    y = np.repeat(means, rows) + quantiles(*[(standard(spread), rows) for spread in spreads])
+    }.get(family) or partial(SHAPED[family], 0)
+    means, *others = CASES[family].values()
+    parts = [(standard(*own), rows) for own in zip(*others, strict=True)]
+    y = np.repeat(means, rows) + quantiles(*parts)
     return wrapped(y) if family in CIRCULAR else np.exp(y) if family == "lognormal" else y
 
 

@@ -150,7 +150,7 @@ def test_whole_hours_must_say_how_they_were_rounded():
 def test_ties_make_no_spikes(family):
     y = case_quantiles(family, 300)
     y = np.round(y / np.pi * 12) * np.pi / 12 if family in CIRCULAR else np.ceil(y * 4) / 4 - 0.125
-    _, spreads = CASES[family].values()
+    _, spreads, *_ = CASES[family].values()
     for resolution in (None, 0):
         mle = sm.maximum_likelihood(y, family, k=2, resolution=resolution)
         # Taking the values as exact adds step² / 12 to a variance, which here is at most 6%.

@@ -14,9 +14,8 @@ DEFAULT = {"mu": [0, 3], "sd": [0.5, 1]}
 
 
 def support_of(family):
-    return (
-        (-np.pi, np.pi) if family in CIRCULAR else (0, 2000) if family == "lognormal" else (-9, 15)
-    )
+    wide = {"lognormal": (0, 2000), "student_t": (-25, 25)}
+    return (-np.pi, np.pi) if family in CIRCULAR else wide.get(family, (-9, 15))
 
 
 @pytest.mark.parametrize("family", CASES)

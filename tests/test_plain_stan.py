@@ -8,7 +8,16 @@ import pandas as pd
 import pytest
 from pytest import approx
 from scipy import special, stats
-from support import CASES, ROOT, SIGMAS, assert_same_posterior, case_quantiles, mcse, reseeded
+from support import (
+    CASES,
+    ROOT,
+    SHAPED,
+    SIGMAS,
+    assert_same_posterior,
+    case_quantiles,
+    mcse,
+    reseeded,
+)
 
 import stanmix as sm
 from stanmix.backend.programs import compile_program, executable
@@ -28,7 +37,8 @@ def under_our_names(stan_fit, fit):
     columns = {}
     for j in range(fit.model.size):
         columns[f"mu_{j}"] = variables["mu"][:, j]
-        columns[f"{family.spread_name}_{j}"] = variables[family.stan_spread_name][:, j]
+        for name, stan_name in zip(family.names[1:], family.stan_names[1:], strict=True):
+            columns[f"{name}_{j}"] = variables[stan_name][:, j]
         columns[f"p_{j}"] = variables["p"][:, j]
     columns["mu"] = columns["mu_0"]
     columns[family.spread_name] = columns[f"{family.spread_name}_0"]
@@ -43,26 +53,29 @@ def under_our_names(stan_fit, fit):
     return pd.DataFrame(columns, index=fit.draws.index)[list(fit.draws)]
 
 
-@pytest.mark.parametrize("name", ["normal", "von_mises", "wrapped_cauchy"])
+@pytest.mark.parametrize("name", sorted({family.program for family in FAMILIES.values()}))
 def test_a_short_file_gives_the_posterior_of_importance_sampling(name, tmp_path):
     path = ROOT / "stan" / "examples" / f"{name}.json"
-    data, spread = json.loads(path.read_text()), FAMILIES[name].stan_spread_name
+    data, variables = json.loads(path.read_text()), FAMILIES[name].stan_names
     stan_fit = run(executable(name), path, tmp_path)
-    names = [f"{variable}[{j}]" for variable in ("mu", spread) for j in (1, 2)] + ["p[1]"]
+    names = [f"{variable}[{j}]" for variable in variables for j in (1, 2)] + ["p[1]"]
     summary = sm.summarise(stan_fit).loc[names]
 
     proposal = stats.multivariate_t(summary["mean"], np.diag(2 * summary["sd"] ** 2), df=4)
     points = proposal.rvs(400_000, random_state=np.random.default_rng(reseeded(2)))
     lower, upper = (
-        [*data[f"mu_{end}"], *data[f"{spread}_{end}"], bound]
+        [*(x for variable in variables for x in data[f"{variable}_{end}"]), bound]
         for end, bound in (("lower", 0), ("upper", 1))
     )
     points = points[((points > lower) & (points < upper)).all(axis=1) & (points.T[0] < points.T[1])]
-    mu, scale, p = points[:, :2], points[:, 2:4], points[:, 4:]
+    mu, scale, shape, p = np.split(points, [2, 4, -1], axis=1)
     distance = np.array(data["y"])[:, None, None] - mu
-    if name == "normal":
-        each = stats.norm.pdf(distance, scale=scale)
+    if not FAMILIES[name].circular:
+        own = SHAPED[name](0, scale, shape) if name in SHAPED else stats.norm(0, scale)
+        each = own.pdf(distance)
         prior = stats.norm([0, 4], 2).logpdf(mu) + stats.lognorm(1).logpdf(scale)
+        priors = {"skew_normal": stats.norm(0, 0.3), "student_t": stats.gamma(5, scale=2)}
+        prior += priors[name].logpdf(shape) if name in priors else 0
     elif name == "von_mises":
         each, prior = stats.vonmises.pdf(distance, scale), stats.lognorm(2, 0, np.e).logpdf(scale)
     else:

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
-from support import CASES, CIRCULAR, generator
+from support import CASES, CIRCULAR, SHAPED, case_shapes, generator
 
 import stanmix as sm
 
@@ -40,7 +40,7 @@ def calls(draw):
         "equal_spread": st.booleans(),
         "resolution": st.sampled_from([0, 1e-12, 0.5, 3]),
         "fixed": st.dictionaries(
-            st.sampled_from(["mu_0", "p", list(CASES[family])[1]]), oddities, max_size=1
+            st.sampled_from(["mu_0", "p", *list(CASES[family])[1:]]), oddities, max_size=1
         ),
     }
     if family in CIRCULAR:
@@ -123,7 +123,8 @@ def test_estimate(call):
     least_share=0.02,
 )
 def test_mixture(family, mu, spread, p, y):
-    mixture = sm.Mixture(family, mu=mu, p=p, **{list(CASES[family])[1]: spread})
+    others = {list(CASES[family])[1]: spread} | case_shapes(family, 0)
+    mixture = sm.Mixture(family, mu=mu, p=p, **others)
     pdf, cdf = np.atleast_1d(mixture.pdf(y), mixture.cdf(y))
     assert not np.any((pdf < 0) | (cdf < 0) | (cdf > 1))
     if isinstance(y, float) and np.isfinite(y):
@@ -174,7 +175,10 @@ def test_clean_parameters_give_scipys_density(family, mu, spread, y):
         "von_mises": stats.vonmises.pdf(y - mu, spread),
         "wrapped_cauchy": stats.wrapcauchy.pdf(abs(y - mu) % (2 * np.pi), spread),
     }
-    mixture = sm.Mixture(family, mu=mu, **{list(CASES[family])[1]: spread})
+    shapes = case_shapes(family, 0)
+    if shapes:
+        expected[family] = SHAPED[family](mu, spread, **shapes).pdf(y)
+    mixture = sm.Mixture(family, mu=mu, **{list(CASES[family])[1]: spread}, **shapes)
     assert mixture.pdf(y) == pytest.approx(expected[family])
 
 

@@ -15,6 +15,7 @@ from support import (
     SIGMAS,
     assert_covers,
     assert_same_posterior,
+    case_shapes,
     generator,
     mcse,
     quantiles,
@@ -221,7 +222,7 @@ def test_populations_average_densities(family, rows, slope, seed):
             family,
             np.add(CASES[family]["mu"], slope * x),
             p=special.expit(0.4 * x),
-            **{spread: moved},
+            **{spread: moved} | case_shapes(family),
         )
         rows_own.append(own.pdf(y))
     # Many rows' components are merged where they nearly coincide.

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import integrate, special, stats
-from support import CASES, CIRCULAR, generator
+from support import CASES, CIRCULAR, SHAPED, generator
 
 import stanmix as sm
 from stanmix.backend.programs import executable
@@ -33,6 +33,8 @@ TABLE = pd.DataFrame(
     }
 )
 FIXED_KAPPA = {"k": 1, "fixed": {"kappa": 900}}
+SKEWED = {"mu": 0, "sd": 1, "skew": 0.9}
+NEARLY_NORMAL = {"mu": 0, "sd": 1, "nu": 900}
 
 
 def variants(family):
@@ -75,6 +77,16 @@ def variants(family):
         common["equal and uniform"] = {"uniform": True, "equal_spread": True}
         return common | {"uniform": {"uniform": True}, "arc": {"priors": priors}}
     priors = {"mu_1": stats.norm(2, 1), "sd_0": stats.invgamma(3), "sd_1": stats.halfnorm(0, 2)}
+    for shape in FAMILIES[family].names[2:]:
+        signed = shape == "skew"
+        own = stats.beta(2, 5, -1, 2) if signed else stats.lognorm(1, scale=5)
+        priors |= {f"{shape}_0": stats.norm(0.3 if signed else 5, 2), f"{shape}_1": own}
+        formula = ["mu ~ x", "sd ~ f", f"{shape} ~ x + (1 | g)"]
+        common |= {
+            "shapes": {"formula": formula, "data": TABLE},
+            "rounded shapes": {"formula": f"{shape}_1 ~ f", "data": TABLE, "resolution": 0.4},
+            "fixed shape": {"fixed": {f"{shape}_0": 0 if signed else 4}, "equal_spread": True},
+        }
     common["log-uniform"] = {"priors": {"sd": stats.loguniform(0.1, 9)}}
     return common | {"censored": {"limits": (0.7, 3.5)}, "priors": {"priors": priors}}
 
@@ -214,6 +226,11 @@ def test_the_search_sees_the_slope_and_curvature_of_its_surface(family, options)
         ("normal", {"mu": 0, "sd": 1}, [1500], {"k": 1, "fixed": {"sd": 1}}),
         ("normal", {"mu": 0, "sd": 1}, [900], {"k": 1, "fixed": {"sd": 1}, "resolution": 1}),
         ("normal", {"mu": [0, 9], "sd": 1}, [-90], {"fixed": {"sd": 1}, "known": FIRST_CONTROL}),
+        ("skew_normal", SKEWED, [-60, 60], {"k": 1, "fixed": {"sd": 1}}),
+        ("skew_normal", SKEWED, [-9], {"k": 1, "fixed": {"skew": 0.99}, "limits": (-9, None)}),
+        ("skew_normal", SKEWED, [-50, 90], {"k": 1, "fixed": {"sd": 1}, "resolution": 1}),
+        ("student_t", {"mu": 0, "sd": 1, "nu": 1}, [1e5], {"k": 1, "resolution": 1}),
+        ("student_t", NEARLY_NORMAL, [900], {"k": 1, "fixed": {"nu": 900, "sd": 1}}),
         ("von_mises", {"mu": 3, "kappa": 900}, [0], FIXED_KAPPA | {"resolution": 0.05}),
         ("von_mises", {"mu": [0, 2], "kappa": [1e6, 800]}, [], {}),
         ("von_mises", {"mu": 3.14, "kappa": 800}, [0], {"k": 1, "fixed": {"kappa": 800}}),
@@ -233,7 +250,9 @@ def test_extremes_keep_values_exact_and_gradients_finite(
     assert np.ptp(values - [twins.numpy(point) for point in points]) < 1e-4
 
 
-def naive_pdf(family, mu, spread):
+def naive_pdf(family, mu, spread, *shapes):
+    if shapes:
+        return SHAPED[family](mu, spread, *shapes).pdf
     if family == "wrapped_cauchy":
         return lambda y: (1 - spread**2) / (1 + spread**2 - 2 * spread * np.cos(y - mu)) / 2 / np.pi
     return {
@@ -245,7 +264,8 @@ def naive_pdf(family, mu, spread):
 
 def naive_log_posterior(family, options, y, values):
     """Of the two-component model in three groups, written from docs/models.md alone."""
-    mu, spread, p, sd_groups, by_group = values[:2], values[2:4], values[4], values[5], values[6:]
+    (mu, spread, *shapes), (p, sd_groups) = values[:-5].reshape(-1, 2), values[-5:-3]
+    by_group = values[-3:]
     if family in CIRCULAR:
         prior = stats.beta(2, 2) if family == "wrapped_cauchy" else stats.lognorm(2, scale=4)
         total = prior.logpdf(spread).sum()
@@ -253,10 +273,13 @@ def naive_log_posterior(family, options, y, values):
         x = np.log(y) if family == "lognormal" else y
         total = stats.norm((x.min() + x.max()) / 2, np.ptp(x)).logpdf(mu).sum()
         total += stats.lognorm(1.5, scale=x.std() / 2).logpdf(spread).sum()
+    if shapes:
+        prior = stats.beta(2, 2, -1, 2) if family == "skew_normal" else stats.gamma(2, scale=10)
+        total += prior.logpdf(shapes).sum()
     total += stats.halfnorm(scale=2).logpdf(sd_groups)
     total += stats.norm(special.logit(p), sd_groups).logpdf(special.logit(by_group)).sum()
     total -= np.log(by_group * (1 - by_group)).sum()
-    pdfs = [naive_pdf(family, *pair) for pair in zip(mu, spread, strict=True)]
+    pdfs = [naive_pdf(family, *own) for own in zip(mu, spread, *shapes, strict=True)]
     half = options.get("resolution", 0) / 2
     for value, group, known in zip(y, GROUPS, options.get("known", [None] * ROWS), strict=True):
         weights = [1 - by_group[group], by_group[group]] if known is None else np.eye(2)[known]

@@ -55,6 +55,9 @@ def models() -> Iterator[tuple[str, str, dict[str, Any]]]:
     )
     yield "von_mises", "k=1, kappa on a grid", {"priors": {"kappa": stats.randint(1, 41)}}
     yield from regressions()
+    for family, shape in (("skew_normal", {"skew": (-0.9, 0.9)}), ("student_t", {"nu": (2, 20)})):
+        model = distinct("normal", 2) | {"limits": (-0.8, None)}
+        yield family, "k=2, censored", model | {"priors": model["priors"] | shape}
 
 
 def regressions() -> Iterator[tuple[str, str, dict[str, Any]]]:

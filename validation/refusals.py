@@ -25,6 +25,7 @@ _STEPS = {
     "compass": (1, 10, 22.5, 45),
     "hours": (1 / 60, 1 / 12, 0.25, 0.5),
 }
+_SHAPES = {"skew": (-0.9, 0.9), "nu": (3, 20)}
 _PERIODS = {"radians": 2 * np.pi, "degrees": 360, "compass": 360, "hours": 24}
 
 
@@ -33,6 +34,8 @@ def clean_call(family: str, n: int, rounded: bool, rng: np.random.Generator) -> 
     k = int(rng.integers(1, 4))
     mixture: dict[str, Any] = {"p": rng.dirichlet(np.ones(k))}
     call: dict[str, Any] = {"family": family, "k": k}
+    log = FAMILIES[family].log
+    mixture |= {name: rng.uniform(*_SHAPES[name], k) for name in FAMILIES[family].names[2:]}
     if FAMILIES[family].circular:
         units = call["units"] = mixture["units"] = str(rng.choice(list(_STEPS)))
         mixture["mu"] = rng.uniform(0, _PERIODS[units], k)
@@ -42,18 +45,18 @@ def clean_call(family: str, n: int, rounded: bool, rng: np.random.Generator) -> 
             mixture["rho"] = rng.uniform(0.1, 0.95, k)
         step = rng.choice(_STEPS[units])
     else:
-        scale = rng.uniform(0.2, 1) if family == "lognormal" else 10 ** rng.uniform(-2, 2)
+        scale = rng.uniform(0.2, 1) if log else 10 ** rng.uniform(-2, 2)
         mixture["sd"] = scale * rng.uniform(0.5, 1.5, k)
         mixture["mu"] = scale * (rng.uniform(-3, 6) + np.cumsum(rng.uniform(2, 8, k)))
         # From a hundredth of the narrowest component's width to the whole of it.
-        widths = mixture["sd"] * (np.exp(mixture["mu"]) if family == "lognormal" else 1)
+        widths = mixture["sd"] * (np.exp(mixture["mu"]) if log else 1)
         step = float(f"{widths.min() * 10 ** rng.uniform(-2, 0):.1g}")
     y = sm.simulate(family, n, seed=rng, **mixture).data["y"].to_numpy()
     if rounded:
         y = step * np.rint(y / step)
         # A reading rounded to zero has no logarithm, and constant data have no spread.
         distinct = np.unique(y % _PERIODS[units] if "units" in call else y)
-        if (family == "lognormal" and y.min() <= 0) or len(distinct) < 2:
+        if (log and y.min() <= 0) or len(distinct) < 2:
             return clean_call(family, n, rounded, rng)
     return call | {"y": y}
 

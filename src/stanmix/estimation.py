@@ -51,7 +51,8 @@ def estimate(
 
     Args:
         y: Numbers, text such as "<0.1", datetimes, clock strings or compass points.
-        family: "normal", "lognormal", "von_mises" or "wrapped_cauchy".
+        family: On the line, "normal", "skew_normal" or "student_t", or for ln y "lognormal",
+            "log_skew_normal" or "log_student_t". On a circle, "von_mises" or "wrapped_cauchy".
         k: The number of components, from 1 to 8, not counting a uniform one.
         data: A pandas, polars or Arrow table. With it, `y`, `groups`, `counts` and `known` may
             each be a column's name, and answers may be split `by` any of its columns.

@@ -27,14 +27,14 @@ class Mixture:
     """A frozen mixture. Values and densities are in the user's units.
 
     Args:
-        family: "normal", "lognormal", "von_mises" or "wrapped_cauchy".
-        mu: A mean, or one per component; of ln y for a lognormal.
+        family: As for `estimate`.
+        mu: A mean, or one per component; of ln y for a log family.
         p: The weights, equal by default. With two components a single number is `p_1`.
             A mapping of group to weights makes groups.
         uniform: On a circle, the weight of an added uniform component, or True to give that
             weight as the last of `p`.
         units: "radians", "degrees", "compass", "hours" or a `Circle`.
-        **spread: `sd`, `kappa` or `rho`: one value, or one per component.
+        **spread: `sd`, `kappa` or `rho`, and any `skew` or `nu`: one value, or one per component.
     """
 
     ensemble: Ensemble

@@ -5,6 +5,8 @@ from typing import Any
 from stanmix.arrays import Floats
 from stanmix.model.families.base import Family
 from stanmix.model.families.normal import Normal
+from stanmix.model.families.skew_normal import SkewNormal
+from stanmix.model.families.student_t import StudentT
 from stanmix.model.families.von_mises import VonMises
 from stanmix.model.families.wrapped_cauchy import WrappedCauchy
 from stanmix.model.spaces import Line, Space, circle_of
@@ -17,6 +19,10 @@ FAMILIES: dict[str, Family] = {
     for family in (
         Normal("normal"),
         Normal("lognormal", log=True),
+        SkewNormal("skew_normal"),
+        SkewNormal("log_skew_normal", log=True),
+        StudentT("student_t"),
+        StudentT("log_student_t", log=True),
         VonMises("von_mises"),
         WrappedCauchy("wrapped_cauchy"),
     )
