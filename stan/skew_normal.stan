@@ -190,7 +190,7 @@ data {
   vector<lower=0>[L] sigma_lower, sigma_upper;
   array[L] int<lower=0, upper=6> sigma_kind; // see positive_prior_lpdf
   vector[L] sigma_location, sigma_scale, sigma_shape;
-  vector<lower=-0.9952, upper=0.9952>[K] skew_lower, skew_upper;
+  vector<lower=-0.99, upper=0.99>[K] skew_lower, skew_upper;
   // 0: uniform; 1: normal(location, scale); 6: beta_proportion(location, shape) over (-1, 1)
   array[K] int<lower=0, upper=6> skew_kind;
   vector[K] skew_location, skew_scale, skew_shape;
@@ -208,7 +208,8 @@ transformed data {
   array[K] int sigma_place = append_array(rep_array(1, K - L), linspaced_int_array(L, 1, L));
   int before_skew = K * (mu_rows + sigma_rows);
   int effect_count = before_skew + K * skew_rows;
-  real most_skew = 0.99527; // just short of the half-normal's
+  // Nearer the half-normal's 0.9953, the short tail is a cliff on which trajectories diverge.
+  real most_skew = 0.991;
   #include include/sizes.stan
 }
 parameters {

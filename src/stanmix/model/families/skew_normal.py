@@ -8,8 +8,8 @@ from stanmix.model.families.line import LineFamily, log_difference, standardised
 from stanmix.model.links import signed
 from stanmix.model.priors import Prior
 
-# Just short of the half-normal's, where the slant is infinite.
-_MOST_SKEW = 0.99527
+# Nearer the half-normal's 0.9953, the short tail is a cliff on which Stan's trajectories diverge.
+_MOST_SKEW = 0.99
 _NODES, _WEIGHTS = np.polynomial.laguerre.laggauss(10)
 
 
@@ -49,9 +49,9 @@ class SkewNormal(LineFamily):
     shapes = (
         Shape(
             "skew",
-            signed(_MOST_SKEW),
+            signed(0.991),  # a little wider, so that it is finite at the bounds
             # It fades at the ends, where a few rows would otherwise favour a density with a cliff.
-            Prior("beta", -0.9952, 0.9952, (2.0, 2.0), loc=-1.0, scale=2.0),
+            Prior("beta", -_MOST_SKEW, _MOST_SKEW, (2.0, 2.0), loc=-1.0, scale=2.0),
             start=0.0,
             # Not 0, where the likelihood's curvature is infinite and Newton's method would stall.
             trials=(-0.95, -0.8, -0.5, -0.15, 0.15, 0.5, 0.8, 0.95),
