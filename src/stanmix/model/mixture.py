@@ -214,7 +214,8 @@ def _components(family: Family, means: Floats, given: dict[str, Any]) -> list[Fl
     names = family.names[1:]
     given = {key: value for key, value in given.items() if value is not None}
     if set(given) != set(names if len(means) else ()):
-        takes = " and ".join(f"`{name}`" for name in family.names)
+        *first, last = (f"`{name}`" for name in family.names)
+        takes = f"{', '.join(first)} and {last}"
         raise ValueError(f'A "{family.name}" mixture takes {takes}; got {list(given)}.')
     columns = [means]
     for name in names:

@@ -142,10 +142,16 @@ def _not_monotone(ensemble: Ensemble, sample: Points) -> str:
     if fall.max() < 0.1:
         return ""
     y = ensemble.space.from_internal(points.x[[top[: fall.argmax()].argmax(), fall.argmax()]])
+    # Only normals are sure to be monotone once their sds are equal.
+    cause, remedy = (
+        ("of the shapes of the tails", "Classify by `cutoff()`")
+        if ensemble.family.shapes
+        else ("the sds differ", "Use `equal_spread=True`")
+    )
     return (
         f"Membership is not monotone within the data: a reading of {y[0]:.4g} is more likely to be "
-        f"in the top component than one of {y[1]:.4g}, because the sds differ. "
-        "Use `equal_spread=True` if higher must mean more likely."
+        f"in the top component than one of {y[1]:.4g}, because {cause}. "
+        f"{remedy} if higher must mean more likely."
     )
 
 

@@ -317,7 +317,7 @@ class Fit:
     def stan_data(self, tuned: bool = True) -> dict[str, Any]:
         """Data with which `stan_code` gives this posterior in plain CmdStanPy.
 
-        They hold every distinct value: in the units of y on the line, as ln y for a lognormal, and
+        They hold every distinct value: in the units of y on the line, as ln y for a log family, and
         in radians on a circle. `tuned=False` leaves out what serves only speed.
         """
         table, tuned = self.observations.table, arguments.flag(tuned, "tuned")
