@@ -93,8 +93,11 @@ def options_for(family):
     return {"k": 2, "groups": np.arange(60) % 3, "priors": {"sd_groups": (0, 1)} | arcs}
 
 
-@pytest.mark.parametrize("family", CASES)
-@pytest.mark.parametrize("tuned", [False, True])
+# Untuned runs are slow, and the short files cover those of the families with shapes.
+@pytest.mark.parametrize(
+    ("family", "tuned"),
+    [(name, tuned) for name in CASES for tuned in (False, True) if tuned or name not in SHAPED],
+)
 def test_stan_code_and_stan_data_reproduce_a_fit(family, tuned, tmp_path):
     y = case_quantiles(family, 30)
     y = 50 + 7 * y if family == "normal" else y

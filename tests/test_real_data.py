@@ -168,3 +168,17 @@ def test_parvovirus_by_age_follows_the_laboratorys_results(real):
     found = fit.prevalence(by="age_group_years").mean()
     results = (table.cutoff_result == "positive").groupby(table.age_group_years)
     assert ((found - results.mean()).abs() < SIGMAS * results.sem() + 0.01).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "column", "k"), [("barolo_phenols", "phenols", 1), ("enzyme", "activity", 2)]
+)
+def test_skew_normals_are_those_of_scipy(name, column, k, real, real_reference):
+    y, expected = real(name)[column], real_reference["studies"][name]
+    mle = sm.maximum_likelihood(y, "skew_normal", k=k, resolution=0)
+    assert mle.log_likelihood == approx(expected["loglik"], abs=1e-5)
+    for key in {"mu", "sd", "skew", "p_1"} & set(expected):
+        assert list(mle.params.filter(regex=f"^{key}")) == approx(np.ravel(expected[key]), abs=1e-4)
+    fit = sm.estimate(y, "skew_normal", k=k, seed=1)
+    assert fit.diagnostics.ok
+    assert_covers(fit, mle.params, sds=2)
