@@ -89,8 +89,12 @@ def test_a_short_file_gives_the_posterior_of_importance_sampling(name, tmp_path)
 
 def options_for(family):
     """Untuned, Stan would miss the far tail of sd_groups. Nor does it wrap or relabel angles."""
-    arcs = {"mu_0": (-0.5, 2), "mu_1": (2, 5)} if FAMILIES[family].circular else {}
-    return {"k": 2, "groups": np.arange(60) % 3, "priors": {"sd_groups": (0, 1)} | arcs}
+    bounds = {"mu_0": (-0.5, 2), "mu_1": (2, 5)} if FAMILIES[family].circular else {}
+    if family in SHAPED:
+        # On so few rows the posterior has long tails, whose rare visits make its sds unsteady.
+        bounds = {"mu_0": (-0.4, 0.4), "mu_1": (2.4, 3.6), "sd_0": (0.2, 0.8), "sd_1": (0.2, 1.4)}
+        bounds |= {"nu": (3, 30)} if family == "student_t" else {}
+    return {"k": 2, "groups": np.arange(60) % 3, "priors": {"sd_groups": (0, 1)} | bounds}
 
 
 # Untuned runs are slow, and the short files cover those of the families with shapes.

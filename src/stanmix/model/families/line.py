@@ -11,7 +11,8 @@ from stanmix.model.priors import Prior
 
 def standardised(x: Floats, location: Floats, scale: Floats) -> Floats:
     """With an open end made finite, so that its square is too."""
-    return np.clip((x - location) / scale, -1e100, 1e100)
+    z: Floats = np.clip((x - location) / scale, -1e100, 1e100)
+    return z
 
 
 def log_difference(larger: Floats, smaller: Floats) -> Floats:
