@@ -57,6 +57,16 @@ def test_a_log_form_is_its_family_in_ln_y(family, plain):
     assert list(np.log(mixture.peaks().position)) == approx(peaks, abs=1e-4)
 
 
+@pytest.mark.parametrize(
+    ("family", "shapes"), [("skew_normal", {"skew": [0.99, -0.9]}), ("student_t", {"nu": [1, 3]})]
+)
+def test_roc_curves_follow_the_shapes(family, shapes):
+    (values,) = shapes.values()
+    lower, upper = (SHAPED[family](mu, 1, value) for mu, value in zip((0, 2), values, strict=True))
+    expected, _ = integrate.quad(lambda y: upper.pdf(y) * lower.cdf(y), -np.inf, np.inf)
+    assert sm.Mixture(family, mu=[0, 2], sd=1, **shapes).auc() == approx(expected, abs=1e-5)
+
+
 def test_a_cutoff_reaches_into_a_heavy_tail():
     mixture = sm.Mixture("student_t", mu=[0, 9], sd=1, nu=[1.5, 9])
     assert mixture.cutoff(specificity=0.9999)["cutoff"] == approx(stats.t.ppf(0.9999, 1.5))
