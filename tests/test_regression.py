@@ -302,8 +302,7 @@ def test_every_family_recovers_what_was_simulated(family):
     coefficients = {"shift[x]": 0.05, "sd_shift[g]": 0.15, f"{spread}[f]": 0.2, "p_1[x]": -0.2}
     truth = sm.simulate(
         family,
-        # A row with a shape costs Stan about twice as much.
-        data=covariates(200 if case_shapes(family) else 400),
+        data=covariates(400),
         formula=formula,
         coefficients=coefficients,
         seed=1,
