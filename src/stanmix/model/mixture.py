@@ -30,14 +30,14 @@ class Mixture:
     """A frozen mixture. Values and densities are in the user's units.
 
     Args:
-        family: "normal", "lognormal", "von_mises" or "wrapped_cauchy".
-        mu: A mean, or one per component; of ln y for a lognormal.
+        family: As for `estimate`.
+        mu: A mean, or one per component; of ln y for a log family.
         p: The weights, equal by default. With two components a single number is `p_1`.
             A mapping of group to weights makes groups.
         uniform: On a circle, the weight of an added uniform component, or True to give that
             weight as the last of `p`.
         units: "radians", "degrees", "compass", "hours" or a `Circle`.
-        **spread: `sd`, `kappa` or `rho`: one value, or one per component.
+        **spread: `sd`, `kappa` or `rho`, and any `skew` or `nu`: one value, or one per component.
     """
 
     ensemble: Ensemble
@@ -265,7 +265,8 @@ def _components(family: Family, means: Floats, given: dict[str, Any]) -> list[Fl
     names = family.names[1:]
     given = {key: value for key, value in given.items() if value is not None}
     if set(given) != set(names if len(means) else ()):
-        takes = " and ".join(f"`{name}`" for name in family.names)
+        *first, last = (f"`{name}`" for name in family.names)
+        takes = f"{', '.join(first)} and {last}"
         raise ValueError(f'A "{family.name}" mixture takes {takes}; got {list(given)}.')
     columns = [means]
     for name in names:

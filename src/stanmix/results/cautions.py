@@ -8,7 +8,7 @@ from stanmix.arrays import evenly, softmax
 from stanmix.data.compression import binned
 from stanmix.data.points import Points
 from stanmix.model.ensemble import Ensemble
-from stanmix.model.parameters import Params
+from stanmix.model.parameters import Params, suffixed
 from stanmix.model.population import Population
 from stanmix.model.spaces import TURN, clock_text, resultant
 from stanmix.model.specification import Model
@@ -153,10 +153,16 @@ def _not_monotone(ensemble: Ensemble, sample: Points) -> str:
     if fall.max() < 0.1:
         return ""
     y = ensemble.space.from_internal(points.x[[top[: fall.argmax()].argmax(), fall.argmax()]])
+    # Only normals are sure to be monotone once their sds are equal.
+    cause, remedy = (
+        ("of the shapes of the tails", "Classify by `cutoff()`")
+        if ensemble.family.shapes
+        else ("the sds differ", "Use `equal_spread=True`")
+    )
     return (
         f"Membership is not monotone within the data: a reading of {y[0]:.4g} is more likely to be "
-        f"in the top component than one of {y[1]:.4g}, because the sds differ. "
-        "Use `equal_spread=True` if higher must mean more likely."
+        f"in the top component than one of {y[1]:.4g}, because {cause}. "
+        f"{remedy} if higher must mean more likely."
     )
 
 
@@ -185,6 +191,12 @@ def _against_bounds(model: Model, params: Params) -> list[str]:
     bounds = {name: (p.lower, p.upper) for name, p in model.named_priors().items() if p.free}
     if model.weights_free and model.size == 2:
         bounds[f"p_{model.k - 1}"] = model.top_weight_prior.lower, model.top_weight_prior.upper
+    # No prior can reach beyond a shape's default bounds.
+    widest = {
+        name: {shape.prior.lower, shape.prior.upper}
+        for shape in model.family.shapes
+        for name in suffixed(shape.name, model.k)
+    }
     for name, (lower, upper) in bounds.items():
         _, draws, kind, *_ = quantities[name]
         natural = {"position": [], "weight": [0.0, 1.0]}.get(kind, [0.0])
@@ -193,9 +205,9 @@ def _against_bounds(model: Model, params: Params) -> list[str]:
             if upper - lower > period * (1 - 1e-9):
                 continue
             draws = lower + (draws - lower) % period
-        for bound in {lower, upper} - set(natural):
+        for bound in {lower, upper} - set(natural) - widest.get(name, set()):
             # Draws crowd a bound if it cuts the posterior off near its peak.
-            near = min(draws.std() / 4, bound if natural else np.inf)
+            near = min(draws.std() / 4, abs(bound) if natural else np.inf)
             if np.mean(np.abs(draws - bound) < near) > 0.05:
                 shown = "p" if model.mastiff_names and name == "p_1" else name
                 found.append(
