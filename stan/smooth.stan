@@ -87,19 +87,32 @@ model {
   if (shift_rows == 0) {
     value ~ kernel_mixture(count, weights[p_row], kernel_weights, kernels);
   } else {
-    vector[shift_rows] shifts = rep_vector(0, shift_rows);
-    shifts += head(effects, shift_rows); // the same in each class
-    if (exact > 0) {
-      row_low[ : exact] ~ shifted_kernel_mixture(count[ : exact], weights[p_row[ : exact]],
-                                                 kernel_weights, shifts[shift_row[ : exact]],
-                                                 centre, width);
+    vector[N] shift = rep_vector(0, N);
+    shift += effects[shift_row]; // the same in each class
+    matrix[N, K] row_weights = weights[p_row];
+    // Arrays, since the `min` of a vector would cost every vector its fast layout.
+    array[N] real from, to;
+    for (n in 1 : N) {
+      from[n] = row_low[n] - effects[shift_row[n]];
+      to[n] = row_high[n] - effects[shift_row[n]];
     }
-    if (exact < N) {
-      int first = exact + 1;
-      target += shifted_kernel_mixture_log_mass(row_low[first : ], row_high[first : ],
-                                                count[first : ], weights[p_row[first : ]],
-                                                kernel_weights, shifts[shift_row[first : ]],
-                                                centre, width);
+    // A few rows at a time, since they need only the kernels near them.
+    int a = 1;
+    while (a <= N) {
+      int b = min(a + 63, a <= exact ? exact : N);
+      int e = first_kernel_reaching(min(from[a : b]), centre, width);
+      int f = max(last_kernel_reaching(max(to[a : b]), centre, width), e);
+      if (a <= exact) {
+        row_low[a : b] ~ shifted_kernel_mixture(count[a : b], row_weights[a : b, 1 : K],
+                                                kernel_weights[e : f, 1 : K], shift[a : b],
+                                                centre[e : f], width[e : f]);
+      } else {
+        target += shifted_kernel_mixture_log_mass(row_low[a : b], row_high[a : b], count[a : b],
+                                                  row_weights[a : b, 1 : K],
+                                                  kernel_weights[e : f, 1 : K], shift[a : b],
+                                                  centre[e : f], width[e : f]);
+      }
+      a = b + 1;
     }
   }
 }

@@ -36,10 +36,11 @@ def recombined(points: Points, probe: Callable[[Points], Floats], tolerance: flo
     weighted = seen * (some.count * points.total / some.total)
     sizes, ways = (x[..., ::-1] for x in np.linalg.eigh(weighted @ weighted.T))
     # Each node stands for many rows, and so multiplies whatever the ways leave out.
-    left = np.cumsum(sizes[::-1].clip(0))[::-1] / len(sizes)
-    errors = np.sqrt(left * len(some) / np.arange(1, len(sizes) + 1))
-    count = int(np.searchsorted(-errors, -tolerance))
-    if count > min(_MOST_WAYS * len(sizes), len(points) / 2):
+    # They leave out more of a new draw than of the probes that they were found from.
+    left, counts = np.cumsum(sizes[::-1].clip(0))[::-1] / len(sizes), np.arange(len(sizes))
+    errors = np.sqrt(left * len(some) / (counts + 1)) / (1 - counts / len(sizes))
+    count = int(np.argmax(errors < tolerance))
+    if not 0 < count < min(_MOST_WAYS * len(sizes), 0.6 * len(points)):
         return points
     ways = (ways[:, :count] / np.sqrt(sizes[:count])).T
     kept, weights, features = np.zeros(0, np.intp), np.zeros(0), np.zeros((count + 1, 0))

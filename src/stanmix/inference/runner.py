@@ -16,7 +16,7 @@ from stanmix.data.cubature import recombined
 from stanmix.data.points import Points
 from stanmix.inference import likelihood
 from stanmix.inference.chains import Run, Start
-from stanmix.inference.stan_data import model_data
+from stanmix.inference.stan_data import in_stan_order, model_data
 from stanmix.inference.stan_draws import params_from, variables_of
 from stanmix.model.parameters import Params
 from stanmix.model.specification import Model
@@ -27,7 +27,7 @@ _PROBE_TOLERANCE = 0.02
 _ATTEMPTS = 4  # the last one uses the exact data
 _CHECK_CELLS = 40_000
 # More nodes than this are recombined, with the first of these numbers of probes that will do.
-_MANY_NODES, _PROBES = 150, (400, 1200)
+_MANY_NODES, _PROBES = 150, (400, 1600)
 # A component is loosely held when its mean varies by this share of its width.
 _LOOSE = 0.3
 # Stan writes every iteration to disk, so a thinned run is made in pieces of about 60 MB a chain.
@@ -109,8 +109,9 @@ class Runner:
             if self.scatter and len(self.nodes) > _MANY_NODES:
                 self.nodes = self._recombined(self.scatter, tolerance / 2**self.failures)
 
+
     def _recombined(self, scatter: Callable[[int], Params], tolerance: float) -> Points:
-        for count in _PROBES:
+        for count in _PROBES[: 1 + (len(self.nodes) > 2 * _PROBES[0])]:
             probes = Params.join([scatter(count), *self.probes])
             probe = partial(likelihood.pointwise, self.model.family, probes)
             if (fewer := recombined(self.nodes, probe, tolerance)) is not self.nodes:
@@ -175,7 +176,7 @@ class Runner:
         return Run.join(pieces)
 
     def _piece(self, starts: Sequence[Start], tuning: sampler.Tuning, draws: int) -> Run:
-        shared = model_data(self.model, self.nodes)
+        shared = model_data(self.model, in_stan_order(self.model, self.nodes, self.probes[0]))
         frames = {id(start.frame): start.frame for start in starts}
         data = {key: shared | frame.stan_data() for key, frame in frames.items()}
         chains = [

@@ -14,6 +14,7 @@ from stanmix.inference.modes import find_modes
 from stanmix.inference.pooling import usable_sd_priors
 from stanmix.model.design import Design
 from stanmix.model.families.base import StanRows
+from stanmix.model.parameters import Params
 from stanmix.model.priors import Prior
 from stanmix.model.spaces import TURN, is_whole_turn
 from stanmix.model.specification import Model
@@ -35,15 +36,24 @@ def standalone_data(model: Model, table: Points, is_prior: bool, tuned: bool) ->
             replace(model, means=tuple(map(_on_one_turn, model.means))) if space.circular else model
         )
         return model_data(model, replace(table, count=np.zeros(len(table))), *units)
-    data = model_data(model, table, *units)
     if not tuned:
-        return data
+        return model_data(model, table, *units)
+    mode = find_modes(model, table, reduced(table))[0]
+    data = model_data(model, in_stan_order(model, table, mode.params), *units)
     # The tuning is of unconstrained values, which are the same in any units, but for the means.
-    data |= find_modes(model, table, reduced(table))[0].frame.stan_data()
+    data |= mode.frame.stan_data()
     if np.size(cross := data.get("level_on_raw", ())):
         cross[:, : model.size] /= units[1]
         data["level_pull"] = data["level_pull"] + units[0] * cross[:, : model.size].sum(axis=1)
     return data
+
+
+def in_stan_order(model: Model, points: Points, typical: Params) -> Points:
+    """Shifted kernels are fastest if rows that follow each other need the same few of them."""
+    if not (model.smooth and model.regression.moves(MEAN)):
+        return points
+    shifts = points.design.effects(typical, points.cell)[MEAN][:, 0].mean(axis=0)
+    return points[np.lexsort((points.x - shifts, points.side))]
 
 
 def _on_one_turn(prior: Prior) -> Prior:

@@ -1,7 +1,6 @@
 """Derived answers, one for each member of an ensemble."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -67,11 +66,7 @@ def local_maxima(ensemble: Ensemble) -> tuple[Ints, Floats, Floats]:
     found = []
     for rows in chunks(len(ensemble), points * len(ensemble.components) * ensemble.pieces):
         some = ensemble[rows]
-        x = some.grid(points)
-        if isinstance(space, Line) and space.log:
-            # Per unit of y, a lognormal is a bell that lies sd squared below its mean.
-            modes = some.mu - space.scale * some.width**2
-            x = replace(some, arguments=[modes, *some.arguments[1:]]).grid(points)
+        x = some.grid(points, per_unit=True)
         height = some.logpdf(x) + space.log_jacobian(x)
         if space.circular:
             # The ends are copied. Computed again a turn away they would round differently, and
@@ -82,7 +77,8 @@ def local_maxima(ensemble: Ensemble) -> tuple[Ints, Floats, Floats]:
         # The threshold keeps rounding noise on a flat stretch from posing as peaks.
         member, at = np.nonzero((rise[:, :-1] > 0) & (rise[:, 1:] <= 0))
         left, right = (member, at), (member, at + 1)
-        real = rise[left] - rise[right] > 1e-12
+        low, high = ensemble.family.shaped_between
+        real = (rise[left] - rise[right] > 1e-12) & (low < x[right]) & (x[right] < high)
         # The parabola through the three points.
         up, down, span = rise[left] / run[left], rise[right] / run[right], run[left] + run[right]
         offset = up / (up - down) * span / 2 - run[left] / 2

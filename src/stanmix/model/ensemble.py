@@ -202,9 +202,18 @@ class Ensemble:
         """(B, G, N)"""
         return np.minimum(self._summed(self.piece_mass(low, high)), 1)
 
-    def grid(self, points: int) -> Floats:
-        """(B, M) sorted values that resolve every piece, spanning one turn on a circle."""
+    def grid(self, points: int, per_unit: bool = False) -> Floats:
+        """(B, M) sorted values that resolve every piece, spanning one turn on a circle.
+
+        Args:
+            per_unit: Whether it is for the density per unit of y, and not of ln y.
+        """
+        if (landmarks := self.family.landmarks(*self.arguments)) is not None:
+            return landmarks
         mu, width = (x.reshape(len(self), -1, 1) for x in (self.mu, self.width))
+        if per_unit and isinstance(self.space, Line) and self.space.log:
+            # Then a lognormal is a bell that lies sd squared below its mean.
+            mu = mu - self.space.scale * width**2
         most = 4 * points * len(self.components)
         each = min(points, max(2 * most // self.pieces, 8))
         shapes = (x.reshape(mu.shape) for x in self.arguments[2:])

@@ -140,6 +140,9 @@ class Population:
 
     def mass(self, low: Floats, high: Floats) -> Floats:
         """(B, G) probabilities of one range."""
+        if self.model.smooth:
+            # Each cell would cost a cdf for every kernel, and an ensemble merges cells.
+            return self.ensemble().mass(low, high)[..., 0]
 
         def in_range(values: Values, shares: Floats) -> Floats:
             log_mass = self.model.family.log_mass(low, high, *values.arguments)

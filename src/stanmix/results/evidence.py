@@ -163,6 +163,8 @@ class Evidence:
     def doubt(self) -> str:
         """A caution, where neither a valley nor controls tell the classes apart."""
         model = self.model
+        if not self.has_classes:
+            return ""
         if self.rests_on == "nothing":
             return (
                 "The readings have no valley that is clear, so the rows may be all negative, all "
@@ -170,7 +172,7 @@ class Evidence:
                 "and memberships and cut-offs mean little. Add ten or more `known` controls; or, "
                 "if each class is known to have one shape, use `estimate` with k=2."
             )
-        if model.smooth or not self.has_classes or model.controlled or self.valley:
+        if model.smooth or model.controlled or self.valley:
             return ""
         return (
             "The readings have no valley that is clear, so a prevalence rests only on each class "

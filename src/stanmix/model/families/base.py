@@ -134,6 +134,15 @@ class Family(ABC):
         """On the line, how many widths from the mean leave no more than this chance in a tail."""
         return 8.0
 
+    def landmarks(self, *arguments: Floats) -> Floats | None:
+        """(B, M) values that resolve B densities, if their means and widths don't suffice."""
+        return None
+
+    @property
+    def shaped_between(self) -> tuple[float, float]:
+        """Beyond these, the model knows a density's mass but not its shape."""
+        return -np.inf, np.inf
+
     @abstractmethod
     def default_spread_prior(self, k: int) -> Prior: ...
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ _LEAST_DENSITY = 1e-280
 # Beyond this many widths from the outermost kernels, every class falls off alike. Otherwise a
 # wide kernel at one end would claim the remote readings at the other.
 _REACH = 4
+_MANY_SHAPES, _MANY_VALUES = 32, 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,12 +68,42 @@ class Kernels(Normal):
     def logpdf(self, x: Floats, *arguments: Floats) -> Floats:
         weights, shift, stretch = self._placed(arguments)
         own = (x - shift) / stretch
-        ends = self.centres[[0, -1]] + _REACH * self.widths[[0, -1]] * [-1, 1]
-        near = np.clip(own, *ends)
+        near = np.clip(own, *self._knots[[0, -1]])
         beyond = np.abs(own - near) / np.where(own < near, self.widths[0], self.widths[-1])
-        density: Floats = _log_of_sum(self.densities, weights, near) - np.log(stretch)
+        shapes = weights[..., 0].size
+        # Many draws, each with many shifted values, share one table of the kernels.
+        if shift.ndim and shapes >= _MANY_SHAPES and near.size >= _MANY_VALUES * shapes:
+            density = self._interpolated(weights, near)
+        else:
+            density = _log_of_sum(self.densities, weights, near)
+        density = density - np.log(stretch)
         density -= beyond * (beyond / 2 + _REACH)
         return density
+
+    @cached_property
+    def _knots(self) -> Floats:
+        """Close enough for a cubic to give the log density to about 1e-4."""
+        within = self.centres[:, None] + self.widths[:, None] * [-0.77, -0.385, 0, 0.385]
+        ends = [0, 1, -2, -1]
+        tails = self.centres[ends, None] + self.widths[ends, None] * np.linspace(-1, 1, 33) * _REACH
+        return np.union1d(within, tails)
+
+    def _interpolated(self, weights: Floats, x: Floats) -> Floats:
+        """Log densities from their values and slopes at the knots."""
+        knots, each = self._knots, self.densities(self._knots)
+        flat = weights.reshape(-1, weights.shape[-1])
+        heights = flat @ each.T + _LEAST_DENSITY
+        slopes = flat @ (each * (self.centres - knots[:, None]) / self.widths**2).T / heights
+        logs, steps = np.log(heights), np.diff(knots)
+        rise, start, end = np.diff(logs), slopes[:, :-1] * steps, slopes[:, 1:] * steps
+        knot = np.searchsorted(knots[1:-1], x)
+        t = (x - knots[knot]) / steps[knot]
+        place = knot + len(steps) * np.arange(len(flat)).reshape(weights.shape[:-1])
+        total: Floats = (start + end - 2 * rise).take(place)
+        for term in (3 * rise - 2 * start - end, start, logs[:, :-1]):
+            total *= t
+            total += term.take(place)
+        return total
 
     def log_mass(self, low: Floats, high: Floats, *arguments: Floats) -> Floats:
         weights, shift, stretch = self._placed(arguments)
@@ -83,6 +115,18 @@ class Kernels(Normal):
         kernel = (chance >= np.cumsum(weights[..., :-1], axis=-1)).sum(axis=-1)
         values: Floats = shift + stretch * rng.normal(self.centres[kernel], self.widths[kernel])
         return values
+
+    def landmarks(self, *arguments: Floats) -> Floats:
+        _, shift, stretch = self._placed(arguments)
+        shift = np.broadcast_to(shift, arguments[0].shape).reshape(len(arguments[0]), -1)
+        lowest, highest = shift.min(axis=1, keepdims=True), shift.max(axis=1, keepdims=True)
+        stretch = np.broadcast_to(stretch, arguments[0].shape).reshape(shift.shape).mean(axis=1)
+        along = np.linspace(0, 1, len(self._knots))
+        return np.asarray(np.outer(stretch, self._knots) + lowest + (highest - lowest) * along)
+
+    @property
+    def shaped_between(self) -> tuple[float, float]:
+        return self.visible
 
     def stan_data(self, rows: StanRows, spreads: tuple[Prior, ...]) -> dict[str, Any]:
         low, high = rows.y.copy(), rows.y.copy()
