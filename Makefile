@@ -6,12 +6,12 @@ BENCH_VENV ?= .venv-bench
 LOWEST_VENV ?= .venv-lowest
 PYTEST_ARGS ?= -n 2
 SEEDS ?= 1 2 3 4 5
-QUICK_TESTS ?= circle comparison format_1 formulas input labels ladder measurements misrecorded mixture peaks priors stan_programs times
+QUICK_TESTS ?= circle comparison format_1 formulas input labels ladder measurements misrecorded mixture peaks prevalence priors stan_programs times
 BIN := $(VENV)/bin
 UV := $(LOWEST_VENV)/bin/uv pip
 VIGNETTES := $(basename $(notdir $(wildcard vignettes/*.py)))
 
-.PHONY: demo test test-quick test-seeds test-lowest test-packaging lint vignettes $(addprefix vignette-,$(VIGNETTES)) calibrate refusals bench programs clean
+.PHONY: demo test test-quick test-seeds test-lowest test-packaging lint vignettes $(addprefix vignette-,$(VIGNETTES)) calibrate prevalence refusals bench programs clean
 
 demo: $(VENV)/.core
 	$(BIN)/python examples/demo.py build/demo
@@ -53,6 +53,9 @@ $(addprefix vignette-,$(VIGNETTES)): vignette-%: $(VENV)/.vignettes
 
 calibrate: $(VENV)/.core
 	$(BIN)/python -m validation.calibration $(CALIBRATE_ARGS)
+
+prevalence: $(VENV)/.core
+	$(BIN)/python -m validation.prevalence $(PREVALENCE_ARGS)
 
 refusals: $(VENV)/.core
 	$(BIN)/python -m validation.refusals $(REFUSALS_ARGS)

@@ -1,6 +1,7 @@
 // Each mixture function's value at the data, for test_stan_functions.py.
 functions {
   #include ../stan/include/mixture.stanfunctions
+  #include ../stan/include/kernel_mixture.stanfunctions
   #include ../stan/include/normal_mixture.stanfunctions
   #include ../stan/include/von_mises_mixture.stanfunctions
   #include ../stan/include/wrapped_cauchy_mixture.stanfunctions
@@ -17,8 +18,26 @@ data {
 }
 transformed data {
   matrix[N, 2] halves = half_angles(y);
+  // Three kernels, of which class k gives kernel e a weight in proportion to e^k.
+  vector[3] centre = [-2, 1, 6]', width = [1.5, 1, 2]';
+  matrix[3, K] by_kernel;
+  for (k in 1 : K) {
+    by_kernel[ : , k] = softmax(k * log([1, 2, 3]'));
+  }
+  matrix[N, 3] at_values = normal_kernels(y, y, centre, width);
+  matrix[N, 3] in_intervals = normal_kernels(low, high, centre, width);
+  array[N] int each = linspaced_int_array(N, 1, N);
+  vector[N] from = fmax(low, -1e100), to = fmin(high, 1e100), shift = mu[mu_row, 1];
 }
 generated quantities {
+  real kernels_exact = kernel_mixture_lpmf(each | count, weights, by_kernel, at_values);
+  real kernels_intervals = kernel_mixture_lpmf(each | count, weights, by_kernel, in_intervals);
+  real shifted_exact = shifted_kernel_mixture_lpdf(y | count, weights, by_kernel, shift, centre,
+                                                   width);
+  real shifted_intervals = shifted_kernel_mixture_log_mass(from, to, count, weights, by_kernel,
+                                                           shift, centre, width);
+  int first_kernel = first_kernel_reaching(7.5, centre, width);
+  int last_kernel = last_kernel_reaching(-7, centre, width);
   real normal_exact = normal_mixture_lpdf(y | count, weights, mu, mu_row, sigma, row);
   real normal_intervals = normal_mixture_log_mass(low, high, count, weights, mu, mu_row, sigma,
                                                   row);

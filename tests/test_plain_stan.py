@@ -87,6 +87,37 @@ def test_a_short_file_gives_the_posterior_of_importance_sampling(name, tmp_path)
     assert (np.abs(summary["mean"] - mean) < SIGMAS * error).all()
 
 
+def test_the_short_file_of_kernels_gives_the_posterior_of_importance_sampling(tmp_path):
+    path = ROOT / "stan" / "examples" / "smooth.json"
+    data = {name: np.array(value) for name, value in json.loads(path.read_text()).items()}
+    summary = sm.summarise(run(executable("smooth"), path, tmp_path))
+    summary = summary.loc[["p[2]", "u[1]", "u[2]", "tau[1]"]]
+
+    rng, count = np.random.default_rng(reseeded(2)), 200_000
+    p, tau = rng.random((count, 1)), rng.uniform(0.3, 3, (count, 1))
+    u = tau * rng.normal(size=(count, 2))
+    classes = data["share"].T * np.exp(u @ data["harmonics"].T)[:, None]
+    classes /= classes.sum(axis=2, keepdims=True)
+    kernels, high = stats.norm(data["centre"], data["width"]), data["high"][:, None]
+    each = np.where(data["low"][:, None] == high, kernels.pdf(high), kernels.cdf(high))
+    density = ((1 - p) * classes[:, 0] + p * classes[:, 1]) @ each[data["value"] - 1].T
+    weights, points = special.softmax(np.log(density) @ data["count"]), np.hstack([p, u, tau])
+    mean = weights @ points
+    error = np.hypot(np.sqrt(weights**2 @ (points - mean) ** 2), mcse(summary))
+    assert (np.abs(summary["mean"] - mean) < SIGMAS * error).all()
+
+
+def test_stan_data_reproduce_a_smooth_density(tmp_path):
+    y = 50 + 7 * case_quantiles("normal", 30)
+    fit = sm.estimate(y, "normal", k="smooth", seed=1)
+    data = fit.stan_data()
+    u = run(executable("smooth"), data, tmp_path).stan_variable("u")
+    weights = special.softmax(np.log(data["share"]).T + u @ np.transpose(data["harmonics"]), axis=1)
+    below = weights @ stats.norm(data["centre"], data["width"]).cdf(55)
+    found = pd.DataFrame({"mu": weights @ data["centre"], "mass": below}, fit.draws.index)
+    assert_same_posterior(found, fit.draws[["mu"]].join(fit.mass(None, 55)))
+
+
 def options_for(family):
     """Untuned, Stan would miss the far tail of sd_groups. Nor does it wrap or relabel angles."""
     bounds = {"mu_0": (-0.5, 2), "mu_1": (2, 5)} if FAMILIES[family].circular else {}

@@ -108,3 +108,19 @@ def test_censored_rows(case, tmp_path):
     normals = stats.norm(of_rows(case, "mu"), of_rows(case, "sigma"))
     each = np.where(below[:, None], normals.logcdf(y[:, None]), normals.logsf(y[:, None]))
     assert found["normal_intervals"] == approx(total(each, case), rel=1e-9)
+
+
+@pytest.mark.parametrize("name", ["plain, 3 by 1", "one component, 1 by 1"])
+def test_kernels_with_and_without_shifts(name, tmp_path):
+    case = CASES[name]
+    y = np.array(case["y"])
+    low, high = y - [np.inf, 0.2, 0.2, 3, 0], y + np.array([0, 0.2, 0.1, 0, np.inf])
+    found = stan_values(case, low, high, tmp_path)
+    powers = np.power.outer([1.0, 2, 3], np.arange(case["mu"].shape[1]) + 1)
+    for kind, shift in (("kernels", 0), ("shifted", of_rows(case, "mu")[:, :1])):
+        kernels = stats.norm(np.add(shift, [-2, 1, 6]), [1.5, 1, 2])
+        masses = kernels.cdf(high[:, None]) - kernels.cdf(low[:, None])
+        for rows, each in (("exact", kernels.pdf(y[:, None])), ("intervals", masses)):
+            by_class = np.log(each @ (powers / powers.sum(axis=0)))
+            assert found[f"{kind}_{rows}"] == approx(total(by_class, case), rel=1e-9)
+    assert (found["first_kernel"], found["last_kernel"]) == (3, 1)

@@ -16,6 +16,7 @@ from stanmix.inference.coordinates import Bounded
 from stanmix.inference.frames import point_of
 from stanmix.inference.modes import find_modes
 from stanmix.inference.problem import pose
+from stanmix.inference.smoothing import smoothed
 from stanmix.inference.stan_data import model_data
 from stanmix.model.families import FAMILIES
 from stanmix.model.request import Request
@@ -95,6 +96,23 @@ MODELS = [(family, name, options) for family in CASES for name, options in varia
 GRID = {"k": 1, "priors": {"kappa": stats.binom(12, 0.3)}}
 MODELS += [("von_mises", "grid", GRID), ("von_mises", "grid rounded", GRID | {"resolution": 0.4})]
 MODELS += [("normal", "conditional", {"conditional": True, "priors": {"mu": (-9, 9)}})]
+AGES = TABLE.assign(age=1 + np.arange(ROWS) % 11)
+FORCES = {
+    "constant force": "p ~ catalytic(age)",
+    "banded force": "p ~ catalytic(age, breaks=[4]) + f + (1 | g)",
+    "smooth force": "p ~ catalytic(age, smooth=True)",
+}
+MODELS += [("normal", name, {"data": AGES, "formula": text}) for name, text in FORCES.items()]
+SMOOTH = {
+    "density": {"k": 1},
+    "shifted density": {"k": 1, "formula": "shift ~ x", "limits": (-0.3, None)},
+    "classes": {"known": CONTROLS, "limits": (-0.3, 4)},
+    "rounded classes": {"resolution": 0.4, "groups": GROUPS},
+    "classes with a force": {"formula": FORCES["banded force"]},
+    "shifted classes": {"formula": ["shift ~ (1 | g)", "p ~ s(x)"], "known": CONTROLS},
+    "shifted and rounded": {"formula": "shift ~ f", "resolution": 0.4, "limits": (None, 4)},
+}
+MODELS += [("normal", name, own | {"smooth": True, "data": AGES}) for name, own in SMOOTH.items()]
 each_model = pytest.mark.parametrize(
     ("family", "options"), [pytest.param(f, o, id=f"{f}-{name}") for f, name, o in MODELS]
 )
@@ -117,7 +135,9 @@ class Twins:
         }
         request = Request.read(family, *(options.pop(*pair) for pair in names.items()))
         request = replace(request, conditional=options.pop("conditional", False))
+        request = replace(request, smooth=options.pop("smooth", False))
         problem = pose(y, request, **options)
+        problem = smoothed(problem) if request.smooth else problem
         self.model, self.table = problem.model, problem.observations.table
         self.mode = find_modes(self.model, self.table, self.table)[0]
         self.surface, self.gaussian = (

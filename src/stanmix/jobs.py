@@ -17,6 +17,7 @@ from stanmix.model.prior_input import portable
 from stanmix.model.request import Request
 from stanmix.parsing import arguments
 from stanmix.results.fit import Fit
+from stanmix.threads import one_blas_thread
 
 Result = TypeVar("Result")
 
@@ -68,6 +69,7 @@ def fit_one(
     return fit_problem(pose(y, request, **data), options, seed)
 
 
+@one_blas_thread()
 def run_all(
     function: Callable[..., Result],
     jobs: Sequence[tuple[Any, ...]],

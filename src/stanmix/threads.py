@@ -6,28 +6,19 @@ times longer than they work.
 
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cache
 
 from threadpoolctl import ThreadpoolController
 
 _controller = cache(ThreadpoolController)
-_lock, _limit = threading.Lock(), ExitStack()
-_users = 0
 
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """The limit holds for the whole process, so the last fit to end lifts it."""
-    global _users
-    with _lock:
-        if not _users:
-            _limit.enter_context(_controller().limit(limits=1, user_api="blas"))
-        _users += 1
-    try:
+    """The limit is shared by the process, so two threads could leave each other's in place."""
+    if threading.current_thread() is not threading.main_thread():
         yield
-    finally:
-        with _lock:
-            _users -= 1
-            if not _users:
-                _limit.close()
+        return
+    with _controller().limit(limits=1, user_api="blas"):
+        yield

@@ -41,7 +41,7 @@ class Boundaries:
         members /= members.sum(axis=1, keepdims=True)
         box = np.array([[-8.0 - _LEVELLING, 8.0 + _LEVELLING], _SLOPES])
         for _ in range(3):
-            axes = np.linspace(*box[0], _PLACES), np.linspace(*box[1], _STEPS)
+            axes = map(np.linspace, box[:, 0], box[:, 1], (_PLACES, _STEPS))
             place, slope = grid = np.reshape(np.meshgrid(*axes), (2, -1))
             rise = slope[:, None] * (distance - place[:, None])
             positive = _chance(rise)
@@ -73,7 +73,7 @@ class Boundaries:
         for some in chunks(len(weights), len(likely.rise)):
             below = np.cumsum(softmax(likely._log_posterior(weights[some]), axis=1), axis=1)
             chosen.append((below[:, :-1] < rng.random((len(below), 1))).sum(axis=1))
-        return likely.rise[np.concatenate(chosen)]
+        return np.take(likely.rise, np.concatenate(chosen), axis=0)
 
     def _log_posterior(self, weights: Floats) -> Floats:
         """(B, G)"""

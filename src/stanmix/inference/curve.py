@@ -19,12 +19,12 @@ from stanmix.model.terms import MEAN, Curve
 
 def curve_design(model: Model) -> tuple[Ints, Floats]:
     """The places of the curve's P flat coefficients, and their (K, E, P) effects on log weights."""
-    regression, places, columns = model.regression, [], []
-    for effect, piece in regression.flat_pieces():
-        if isinstance(term := regression.terms[effect.term], Curve):
-            places += range(piece.start, piece.stop)
-            columns.append(effect.loading[0, :, None, None] * term.basis)
-    return np.array(places), np.concatenate(columns, axis=2)
+    regression = model.regression
+    return next(
+        (np.arange(piece.start, piece.stop), effect.loading[0, :, None, None] * term.basis)
+        for effect, piece in regression.flat_pieces()
+        if isinstance(term := regression.terms[effect.term], Curve)
+    )
 
 
 def each_kernel(kernels: Kernels, points: Points, shift: Floats) -> Floats:

@@ -55,8 +55,8 @@ class Pilot:
     @cached_property
     def valleys(self) -> list[Valley]:
         draws = self.mode.scatter(_DRAWS, 1, np.random.default_rng(0)).shapes[:, 0]
-        profiles = (Profile.of(self.kernels, x) for x in (self.weights[None], draws))
-        return agreed_valleys(*profiles, self.rows)
+        best, likely = (Profile.of(self.kernels, x) for x in (self.weights[None], draws))
+        return agreed_valleys(best, likely, self.rows)
 
     @property
     def outlined_prior(self) -> CurvePrior:

@@ -109,7 +109,6 @@ class Runner:
             if self.scatter and len(self.nodes) > _MANY_NODES:
                 self.nodes = self._recombined(self.scatter, tolerance / 2**self.failures)
 
-
     def _recombined(self, scatter: Callable[[int], Params], tolerance: float) -> Points:
         for count in _PROBES[: 1 + (len(self.nodes) > 2 * _PROBES[0])]:
             probes = Params.join([scatter(count), *self.probes])

@@ -191,7 +191,7 @@ class Catalytic:
 
     def exposure(self, ages: Floats) -> Floats:
         """(rows, bands) of the time spent in each."""
-        return np.clip(ages[:, None] - self.edges[:-1], 0, np.diff(self.edges))
+        return np.asarray(np.clip(ages[:, None] - self.edges[:-1], 0, np.diff(self.edges)))
 
 
 Term = FixedTerms | Spline | Levels | Curve | Catalytic

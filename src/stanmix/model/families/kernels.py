@@ -157,14 +157,12 @@ class Kernels(Normal):
 def _log_of_sum(each_kernel: Callable[..., Floats], weights: Floats, *ends: Floats) -> Floats:
     """From weights (..., 1 or N, E), and ends (..., N) that broadcast with them."""
     ends = tuple(np.broadcast_arrays(*ends))
-    size, total = (
-        weights.shape[-1],
-        np.empty(np.broadcast_shapes(weights.shape[:-1], ends[0].shape)),
-    )
-    shared = ends[0].size == ends[0].shape[-1]
-    if weights.shape[-2] > 1 or ends[0].shape[-1] < total.shape[-1]:
-        return np.log(np.vecdot(each_kernel(*ends), weights) + _LEAST_DENSITY)
-    for some in chunks(total.shape[-1], size * ends[0][..., 0].size):
+    first: Floats = next(iter(ends))
+    size, total = weights.shape[-1], np.empty(np.broadcast_shapes(weights.shape[:-1], first.shape))
+    shared = first.size == first.shape[-1]
+    if weights.shape[-2] > 1 or first.shape[-1] < total.shape[-1]:
+        return np.asarray(np.log(np.vecdot(each_kernel(*ends), weights) + _LEAST_DENSITY))
+    for some in chunks(total.shape[-1], size * first[..., 0].size):
         kernels = each_kernel(*(end[..., some] for end in ends))
         if shared:
             flat = weights.reshape(-1, size) @ kernels.reshape(-1, size).T
