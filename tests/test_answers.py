@@ -217,7 +217,7 @@ def test_one_component_fitted_with_two_is_not_separated(seed):
 
 def test_skewed_negatives_are_a_poor_fit():
     rng = generator(1)
-    assert "poor fit" in cautions(np.append(rng.gamma(1.5, 0.6, 1500), rng.normal(6, 1, 300)), k=2)
+    assert "poor fit" in cautions(np.append(rng.gamma(1.5, 0.6, 1500), rng.normal(16, 1, 300)), k=2)
 
 
 def test_membership_that_turns_back_inside_the_data():

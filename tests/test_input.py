@@ -226,7 +226,7 @@ def test_compass_bearings():
         ({"counts": [0] * 50}, "empty"),
         ({"known": [2] * 50}, "not a component"),
         ({"known": Y > 1}, "Every row is a control"),
-        ({"known": ["positive"] * 50}, "component numbers"),
+        ({"known": ["reactive"] * 50}, "component numbers"),
         ({"resolution": -1}, "`resolution` must"),
         ({"rounding": "up"}, "`rounding` must"),
         ({"y": np.sqrt(np.arange(50)), "rounding": "down"}, "Pass `resolution`"),

@@ -33,8 +33,6 @@ def report(
     prevalence: str,
 ) -> str:
     lines = [_headline(model, observations, is_prior), *_data_notes(observations)]
-    lines += textwrap.wrap(prevalence, 100)
-    lines += textwrap.wrap(_geometric_means(model, observations, summary), 100)
     if model.regression.formulas:
         lines += ["Formulas", *(f"  {text}" for text in model.regression.formulas)]
         lines += textwrap.wrap(scales_note(model), 100)
@@ -46,6 +44,8 @@ def report(
         )
     lines += ["", "Priors", *(x for line in _priors(model) for x in _indented(line)), ""]
     lines += [_table(summary, quantities, model), ""] if len(summary) else []
+    answers = prevalence, _geometric_means(model, observations, summary) * (not is_prior)
+    lines += [line for text in answers for line in textwrap.wrap(text, 100)] + [""] * any(answers)
     sampling = f"{chains} chains of {draws:,} draws"
     if diagnostics.nodes:
         sampling += (

@@ -159,10 +159,10 @@ def _log_of_sum(each_kernel: Callable[..., Floats], weights: Floats, *ends: Floa
     ends = tuple(np.broadcast_arrays(*ends))
     first: Floats = next(iter(ends))
     size, total = weights.shape[-1], np.empty(np.broadcast_shapes(weights.shape[:-1], first.shape))
-    shared = first.size == first.shape[-1]
-    if weights.shape[-2] > 1 or first.shape[-1] < total.shape[-1]:
+    shared = first.size == np.size(first, -1)
+    if weights.shape[-2] > 1 or np.size(first, -1) < np.size(total, -1):
         return np.asarray(np.log(np.vecdot(each_kernel(*ends), weights) + _LEAST_DENSITY))
-    for some in chunks(total.shape[-1], size * first[..., 0].size):
+    for some in chunks(np.size(total, -1), size * first[..., 0].size):
         kernels = each_kernel(*(end[..., some] for end in ends))
         if shared:
             flat = weights.reshape(-1, size) @ kernels.reshape(-1, size).T
