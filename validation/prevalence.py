@@ -119,10 +119,12 @@ def report(results: pd.DataFrame) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=2)
+    # The constants of the method were chosen on lower seeds.
+    parser.add_argument("--seed", type=int, default=100_000, help="of the first survey")
     parser.add_argument("--results", type=Path, default=Path("build/prevalence.csv"))
     options = parser.parse_args()
     designs = product(range(options.repeats), SHAPES, PREVALENCES, SEPARATIONS, SIZES)
-    cases = [(seed, *design[1:]) for seed, design in enumerate(designs)]
+    cases = [(seed, *design[1:]) for seed, design in enumerate(designs, options.seed)]
     sm.setup(["normal", "smooth"])
     with ProcessPoolExecutor() as pool:
         surveys = list(pool.map(survey, cases))

@@ -17,7 +17,7 @@ from stanmix.model.families.kernels import Kernels
 FEWEST_CONTROLS = 10
 # The slope, in log odds for each sd of the controls, is normal within these bounds. Two normal
 # classes that are d sds apart have a slope of d.
-_SLOPES, _SLOPE_MEAN, _SLOPE_SD = (1.0, 8.0), 2.5, 1.5
+_SLOPES, _SLOPE_MEAN, _SLOPE_SD = (1.0, 8.0), 3.0, 2.0
 _PLACES, _STEPS = 60, 15
 # Readings this many sds from the controls tell little more than nearer ones.
 _LEVELLING = 5
@@ -46,8 +46,9 @@ class Boundaries:
             rise = slope[:, None] * (distance - place[:, None])
             positive = _chance(rise)
             own = np.where(controls.known, positive @ members.T, _chance(-rise) @ members.T)
-            # The prevalence is uniform beforehand.
-            prior = np.log((positive * (1 - positive)) @ weights * slope + 1e-300)
+            # Jeffreys's prior on the prevalence, which doesn't discount none or all.
+            spread = np.sqrt((positive @ weights) * (_chance(-rise) @ weights))
+            prior = np.log((positive * _chance(-rise)) @ weights * slope / spread + 1e-300)
             prior -= np.square((slope - _SLOPE_MEAN) / _SLOPE_SD) / 2
             found = cls(rise, prior + np.log(own + 1e-300) @ controls.count, seen, weights)
             height = found._log_posterior(weights[None])[0]

@@ -6,12 +6,12 @@ classes' shares where they overlap, and controls allow many boundaries. So each 
 again, which leaves its density as it was.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from stanmix.arrays import Floats
+from stanmix.arrays import Floats, Mask
 from stanmix.data.points import Points
 from stanmix.inference.controls import Boundaries
 from stanmix.inference.pilot import without_shifts
@@ -19,12 +19,16 @@ from stanmix.model.parameters import Params
 from stanmix.model.population import Population
 from stanmix.model.smooth import Smooth
 from stanmix.model.terms import MEAN, WEIGHTS
-from stanmix.model.valleys import Profile, stands_out
+from stanmix.model.valleys import Profile, Valley, stands_out
 
 # Without a clear valley, at least this share of the draws say nothing of the prevalence.
 _LEAST_VAGUE = 0.2
 _EXTREME_LOGIT, _STEEPEST = 27.0, 70.0
 _CELLS = 64
+_DOUBT = 40
+# The log odds need not rise along a straight line. The sd of the error that this makes, as a share
+# of the rows that the best cut-off would misplace.
+_BENT = 0.4
 
 
 def split_anew(population: Population, table: Points, rng: np.random.Generator) -> Params:
@@ -37,23 +41,17 @@ def split_anew(population: Population, table: Points, rng: np.random.Generator) 
         controls = table[table.known >= 0]
         if model.regression.moves(MEAN):
             controls = without_shifts(controls, params.central(circular=False))
-        boundaries = Boundaries.of(smooth.kernels, weights.mean(axis=0), controls.pooled())
-        split = _classes(weights, np.exp(boundaries.draw(weights, rng)))
+        prevalence, rise = _by_controls(smooth, weights, controls.pooled(), rng)
     else:
-        split = _with_prevalence(weights, *_at_valleys(smooth, weights, table.sample.total, rng))
+        prevalence, rise = _at_valleys(smooth, weights, table.sample.total, rng)
+    split = _with_prevalence(weights, prevalence, rise)
     shares = split.sum(axis=2) + 1e-300
     p = _typical_weights(population, np.log(shares[:, 1] / shares[:, 0]), before[:, 1])
     return replace(smooth.weighted(params, split + 1e-300), p=p)
 
 
-def _classes(weights: Floats, odds: Floats) -> Floats:
-    """(B, 2, E) from each kernel's weight, and its odds of being positive."""
-    negative = weights / (1 + odds)
-    return np.stack([negative, negative * odds], axis=1)
-
-
 def _with_prevalence(weights: Floats, prevalence: Floats, rise: Floats) -> Floats:
-    """The classes that give each draw that prevalence, once its log odds are moved up or down."""
+    """(B, 2, E) classes that give each draw that prevalence, once its log odds are moved up or down."""
     wanted = np.clip(_logit(np.clip(prevalence, 0, 1)), -_EXTREME_LOGIT, _EXTREME_LOGIT)
     odds = np.exp(np.clip(rise, -_STEEPEST, _STEEPEST))
 
@@ -64,7 +62,18 @@ def _with_prevalence(weights: Floats, prevalence: Floats, rise: Floats) -> Float
         return ratio
 
     offset = _solved(log_odds, wanted, _STEEPEST + _EXTREME_LOGIT)
-    return _classes(weights, odds * np.exp(offset)[:, None])
+    odds *= np.exp(offset)[:, None]
+    return np.stack([weights, weights * odds], axis=1) / (1 + odds[:, None])
+
+
+def _by_controls(
+    smooth: Smooth, weights: Floats, controls: Points, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """Each draw's prevalence, and the (B, E) log odds that each kernel is positive."""
+    rise = Boundaries.of(smooth.kernels, weights.mean(axis=0), controls).draw(weights, rng)
+    positive = 1 / (1 + np.exp(-rise))
+    misplaced = np.vecdot(weights, np.minimum(positive, 1 - positive))
+    return rng.normal(np.vecdot(weights, positive), _BENT * misplaced), rise
 
 
 def _at_valleys(
@@ -75,9 +84,7 @@ def _at_valleys(
     """
     profile, agreed = Profile.of(smooth.kernels, weights), smooth.valleys
     x = profile.x
-    # A chance dip in a large class can have more excess than a small class has.
-    floors = [(one.low < x) & (x < one.high) for one in agreed if one.clear]
-    excess = profile.excess(np.any(floors, axis=0) if floors else True)
+    excess = profile.excess(_floors(agreed, x, len(weights), rng))
     usual = np.searchsorted(np.cumsum(weights.mean(axis=0)), 0.5)
     usual = np.clip(np.searchsorted(x, agreed[0].x) if agreed else usual, 1, len(x) - 2)
     valleys = np.where(stands_out(excess.max(axis=1), rows), excess.argmax(axis=1), usual)
@@ -89,6 +96,16 @@ def _at_valleys(
         # A quarter of those have no positives, and a quarter no negatives.
         prevalence = np.where(vague, rng.uniform(-0.5, 1.5, len(weights)), prevalence)
     return prevalence, profile.steepness(valleys)[:, None] * (x - x[valleys, None])
+
+
+def _floors(valleys: Sequence[Valley], x: Floats, draws: int, rng: np.random.Generator) -> Mask:
+    """(B, E) where a draw may have its valley: a chance dip can outdo that of a small class."""
+    if not (clear := [one for one in valleys if one.clear]):
+        return np.ones((draws, len(x)), bool)
+    floors = np.array([(one.low < x) & (x < one.high) for one in clear])
+    # The likeliest of many chance dips looks surer than it is, so some draws pass it over.
+    doubts = np.minimum([_DOUBT * (1 - one.probability) for one in clear], 0.5)
+    return np.asarray((rng.random((draws, len(clear))) >= doubts * (len(clear) > 1)) @ floors)
 
 
 def _typical_weights(population: Population, wanted: Floats, before: Floats) -> Floats:

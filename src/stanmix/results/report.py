@@ -40,7 +40,7 @@ def report(
         only = "" if model.regression.moves_components else " only"
         lines.append(
             f"{len(model.groups)} groups, which change the weights{only}. "
-            "A plain weight is the median group's."
+            "A plain weight is the median group's;\nprevalence() gives the overall share."
         )
     lines += ["", "Priors", *(x for line in _priors(model) for x in _indented(line)), ""]
     lines += [_table(summary, quantities, model), ""] if len(summary) else []
