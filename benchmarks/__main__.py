@@ -7,13 +7,14 @@ import traceback
 
 from benchmarks import machine, table
 from benchmarks.harness import Benchmark, Settings, progress
-from benchmarks.sections import likelihood, sampling, scale, startup, width
+from benchmarks.sections import likelihood, prevalence, sampling, scale, startup, width
 
 SECTIONS = {
     "sampling": sampling.benchmarks,
     "scale": scale.benchmarks,
     "startup": startup.benchmarks,
     "likelihood": likelihood.benchmarks,
+    "prevalence": prevalence.benchmarks,
     "width": width.benchmarks,
 }
 

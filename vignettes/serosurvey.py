@@ -2,106 +2,126 @@
 # # A serosurvey
 #
 # A serosurvey measures antibodies to learn how many people have been infected. Counting readings
-# above a cut-off gets some people wrong, because negatives and positives overlap. A mixture model
-# estimates the prevalence without classifying anyone, and says how sure it is.
+# above a cut-off gets some people wrong, and assuming that each class is normal can get many more
+# wrong. `estimate_prevalence` needs neither.
 #
 # ## The data
 #
-# We simulate a survey, so that we can check the answers. It has 1,200 people in four age groups.
-# The logarithm of a reading is normal, around 4 units for negatives and 60 for positives. The
-# laboratory also ran 40 negative and 40 positive controls, and reports anything under 2 units
-# as "<2".
+# We simulate a survey, so that we can check the answers. It has the troubles of a real one:
+#
+# - The negatives have a long upper tail, and the positives crowd towards the assay's ceiling.
+# - Each of 12 plates reads a little high or low, and holds 4 negative and 4 positive controls.
+# - The laboratory reports anything under 1.5 units as "<1.5".
+# - Children were easier to reach, so the survey has too many of them.
+#
+# Each year, infection strikes 6% of the children under 15 who have escaped it, and 2% of adults.
 
 # %%
 import numpy as np
 import pandas as pd
-import plotnine as p9
 
 import stanmix as sm
 
-assay = {"mu": np.log([4, 60]), "sd": [0.7, 0.9]}
-true_prevalence = {"00-04": 0.1, "05-14": 0.35, "15-39": 0.6, "40+": 0.75}
-shares = {age: [1 - p, p] for age, p in true_prevalence.items()}
-sim = sm.simulate("lognormal", n=1200, p=shares, **assay, seed=1)
-survey = sim.data[["y", "group"]].rename(columns={"group": "age"})
 
-control = np.repeat([0, 1], 40)
-y = np.random.default_rng(2).lognormal(assay["mu"][control], np.take(assay["sd"], control))
-data = pd.concat([survey, pd.DataFrame({"y": y, "control": control})], ignore_index=True)
-data["reading"] = [f"{y:.2f}" if y >= 2 else "<2" for y in data.pop("y")]
-data.iloc[1196:1204]
+def true_prevalence(age: np.ndarray) -> np.ndarray:
+    return 1 - np.exp(-0.06 * np.minimum(age, 15) - 0.02 * np.maximum(age - 15, 0))
+
+
+rng = np.random.default_rng(1)
+age = np.ceil(70 * rng.random(1008) ** 2)
+people = pd.DataFrame({"age": age, "sex": rng.choice(["f", "m"], 1008)})
+controls = pd.DataFrame({"control": np.repeat(["negative", "positive"], 48)})
+data = pd.concat([people, controls], ignore_index=True).assign(plate=np.arange(1104) % 12 + 1)
+
+infected = np.append(rng.random(1008) < true_prevalence(age), controls["control"] == "positive")
+log_igg = np.where(infected, 5.5 - rng.gamma(2.5, 0.4, 1104), rng.gamma(4, 0.27, 1104))
+igg = np.exp(log_igg + rng.normal(0, 0.3, 13)[data["plate"]])
+data["igg"] = [f"{value:.2f}" if value >= 1.5 else "<1.5" for value in igg]
+print(f"Truly positive among those surveyed: {infected[:1008].mean():.3f}")
+data.iloc[1004:1012]
 
 # %% [markdown]
-# ## Fit
+# ## A first fit
 #
 # The columns go in as they are.
 #
-# - `k=2` asks for two *components*: 0 for the negatives and 1 for the positives. Their `mu` and
-#   `sd` are those of the natural logarithm of the reading.
-# - "<2" counts as a value somewhere under 2. If your file holds the limit itself, pass
-#   `limits=(2, None)`.
-# - `groups` gives each age its own prevalence. All ages share the two components.
-# - `known` marks the controls. They inform their component, but don't count towards prevalence.
+# - `"lognormal"` says to work with the logarithm of the readings. It assumes no shape.
+# - "<1.5" counts as a value somewhere under 1.5. If your file holds the limit itself, pass
+#   `limits=(1.5, None)`.
+# - `known` marks the controls. They inform their class, but don't count towards the prevalence.
 
 # %%
-fit = sm.estimate(
-    data["reading"], "lognormal", k=2, groups=data["age"], known=data["control"], seed=1
-)
-print(fit)
+first = sm.estimate_prevalence("igg", "lognormal", data=data, known="control", seed=1)
+print(first)
 
 # %% [markdown]
-# `lower` and `upper` bound a 95% interval. The last three columns check the sampling. Read the end
-# of the printout first: it says if the sampling failed or the model suits the data badly.
+# Read the end first. It gives the prevalence and says what that rests on: here, the valley between
+# the two peaks. It would also say if the sampling had failed or the answer were in doubt. In the
+# table, 0 is the negatives and 1 the positives, and `lower` and `upper` bound a 95% interval.
 #
-# In the plot, the area of each dark bar is the share of readings under the limit.
+# In the plot, the area of the dark bar is the share of readings under the limit.
 
 # %%
-sm.plot_density(fit, components=True) + p9.labs(x="Antibody (units)")
+sm.plot_density(first, components=True)
 
 # %% [markdown]
-# Could this model have produced these data? `plot_predictive` simulates many surveys from the fit.
-# About one bar in twenty misses its interval by chance. A run of misses would mean a wrong shape,
-# which matters: skewed negatives can pose as positives.
-
-# %%
-sm.plot_predictive(fit, by_group=False) + p9.labs(x="Antibody (units)")
-
-# %% [markdown]
-# ## Prevalence
+# ## Plates and age
 #
-# A fit holds thousands of *draws*, each a plausible set of parameters. Every answer is worked out
-# once for each draw, and `summarise` turns those values into an estimate and an interval.
+# A formula for `shift` lets each plate move all its readings. One for `p` lets the prevalence follow
+# a smooth curve in age, and differ by sex.
 
 # %%
+plates = "shift ~ (1 | plate)"
+study = {"data": data, "known": "control", "seed": 1, "progress": False}
+fit = sm.estimate_prevalence("igg", "lognormal", formula=[plates, "p ~ s(age) + sex"], **study)
 shown = ["mean", "lower", "upper"]
-by_age = fit.prevalence(by_group=True)
-in_sample = sim.data.groupby("group")["component"].mean()
-sm.summarise(by_age)[shown].assign(in_sample=in_sample, truth=pd.Series(true_prevalence)).round(3)
+fit.summary().loc[["sd_shift[plate]", "p_1[sex=m]"], shown].round(2)
 
 # %% [markdown]
-# `in_sample` is the share of those surveyed who really are positive, and the estimates follow it
-# closely. It differs from the truth by the luck of who was surveyed, which makes about one interval
-# in twenty miss. This survey happened to draw few positives from the oldest group.
-#
-# The overall prevalence depends on the mix of ages. This survey took about as many from each group,
-# so it has too many children. Give the population of each group to correct for that.
+# The plates' sd is truly 0.3, and the sexes don't differ. The circles below are the data, in bins.
 
 # %%
-census = {"00-04": 6_000, "05-14": 12_000, "15-39": 34_000, "40+": 48_000}
-overall = pd.DataFrame({"survey": fit.prevalence(), "population": fit.prevalence(weights=census)})
+sm.plot_effect(fit, "prevalence", by=["age", "sex"])
+
+# %% [markdown]
+# A fit holds thousands of *draws*, each a plausible set of parameters. Every answer is worked out
+# once for each draw, and `summarise` turns those values into an estimate and an interval. To compare
+# two answers, subtract or divide their draws.
+
+# %%
+ages = np.array([5, 20, 50])
+by_age = fit.at(age=ages).prevalence(by="age")
+print(sm.summarise(by_age)[shown].assign(truth=true_prevalence(ages)).round(3))
+sm.summarise((by_age[50] - by_age[20]).rename("50 minus 20"))[shown].round(3)
+
+# %% [markdown]
+# ## The population's prevalence
+#
+# The survey has too many children, so its prevalence is too low for the population. `at` asks the
+# same fit about the rows of a census table. If you have survey weights instead, pass their column:
+# `fit.at(weights="weight")`.
+
+# %%
+census = pd.DataFrame({"age": np.arange(1, 71), "people": np.linspace(1500, 700, 70)})
+population = fit.at(census, weights="people")
+print(f"Truth: {np.average(true_prevalence(census['age']), weights=census['people']):.3f}")
+overall = pd.DataFrame({"survey": fit.prevalence(), "population": population.prevalence()})
 sm.summarise(overall)[shown].round(3)
 
 # %% [markdown]
-# ## A contrast
+# ## The force of infection
 #
-# To compare two groups, subtract or divide their draws. The uncertainty carries through. Here the
-# interval for the difference takes in zero, so this survey can't tell the two adult groups apart.
+# This is the yearly rate at which negatives become positive. `catalytic(age)` estimates it, on the
+# assumption that antibody lasts for life. With `breaks` it may differ between bands of age.
 
 # %%
-older, younger = by_age["40+"], by_age["15-39"]
-print(f"Probability that prevalence is higher at 40+ than at 15-39: {(older > younger).mean():.3f}")
-contrasts = pd.DataFrame({"difference": older - younger, "ratio": older / younger})
-sm.summarise(contrasts)[shown].round(3)
+formula = [plates, "p ~ catalytic(age, breaks=[15])"]
+catalytic = sm.estimate_prevalence("igg", "lognormal", formula=formula, **study)
+forces = catalytic.at(age=[5, 40]).force_of_infection(by="age")
+sm.summarise(forces)[shown].assign(truth=[0.06, 0.02]).round(3)
+
+# %%
+sm.plot_effect(catalytic, "force_of_infection", by="age")
 
 # %% [markdown]
 # ## A cut-off
@@ -114,47 +134,28 @@ sm.summarise(contrasts)[shown].round(3)
 sm.summarise(fit.cutoff())[shown].round(3)
 
 # %% [markdown]
-# If false positives are costly, ask for a specificity. The cut-off rises and sensitivity falls.
+# If false positives are costly, ask for a specificity. The ROC curve shows every such trade.
 
 # %%
-sm.summarise(fit.cutoff(specificity=0.995)[["cutoff", "sensitivity"]])[shown].round(3)
-
-# %% [markdown]
-# A probability says more than a yes or a no. The same reading means less in a young child, in whom
-# infection is rare, than in an adult. `fit.membership()` gives this probability for every row.
+sm.summarise(fit.cutoff(specificity=0.999)[["cutoff", "sensitivity"]])[shown].round(3)
 
 # %%
-(
-    sm.plot_membership(fit, groups=["00-04", "40+"])
-    + p9.labs(x="Antibody (units)", y="Probability of being positive")
-)
+sm.plot_roc(fit)
 
 # %% [markdown]
-# ## Choosing a model
+# A probability says more than a yes or a no, and `membership` gives one for each row. The same
+# reading means less in an infant, in whom infection is rare, than in an adult.
+
+# %%
+doubtful = pd.DataFrame({"igg": [15, 15], "age": [1, 50]})
+fit.membership("igg", data=doubtful).round(2)
+
+# %% [markdown]
+# ## Would two normal classes have done?
 #
-# Are there really two kinds of people, and does age matter? `compare` scores how well each model
-# predicts a reading that it has not seen. The models must be fitted to the same rows, so we leave
-# out the controls, which only make sense with two components.
+# `compare` scores how well each model predicts a reading that it has not seen. `elpd_diff` is the
+# shortfall from the best, and is convincing when it is several times its standard error, `dse`.
 
 # %%
-people = data[data["control"].isna()]
-models = {
-    "one component": {"k": 1},
-    "two": {"k": 2},
-    "two, by age": {"k": 2, "groups": people["age"]},
-    "two, by age, one sd": {"k": 2, "groups": people["age"], "equal_spread": True},
-}
-fits = {
-    name: sm.estimate(people["reading"], "lognormal", **model, seed=1)
-    for name, model in models.items()
-}
-sm.compare(fits).round(1)
-
-# %% [markdown]
-# `elpd_diff` is the shortfall from the best model, and is convincing when it is several times its
-# standard error, `dse`. The second component and age both clearly matter. Whether the sds differ
-# is a closer call. When models are close, check whether the answer depends on the choice:
-
-# %%
-close = {name: fits[name].prevalence() for name in ("two, by age", "two, by age, one sd")}
-sm.summarise(pd.DataFrame(close))[shown].round(3)
+two_normals = sm.estimate("igg", "lognormal", k=2, **study)
+sm.compare({"any shape, plates, age": fit, "any shape": first, "two normals": two_normals}).round(1)
