@@ -67,8 +67,8 @@ sm.plot_density(first, components=True)
 # %% [markdown]
 # ## Plates and age
 #
-# A formula for `shift` lets each plate move all its readings. One for `p` lets the prevalence follow
-# a smooth curve in age, and differ by sex.
+# A formula for `shift` lets each plate move all its readings. One for `p` lets the prevalence
+# follow a smooth curve in age, and differ by sex.
 
 # %%
 plates = "shift ~ (1 | plate)"
@@ -85,8 +85,8 @@ sm.plot_effect(fit, "prevalence", by=["age", "sex"])
 
 # %% [markdown]
 # A fit holds thousands of *draws*, each a plausible set of parameters. Every answer is worked out
-# once for each draw, and `summarise` turns those values into an estimate and an interval. To compare
-# two answers, subtract or divide their draws.
+# once for each draw, and `summarise` turns those values into an estimate and an interval. To
+# compare two answers, subtract or divide their draws.
 
 # %%
 ages = np.array([5, 20, 50])

@@ -51,7 +51,7 @@ def split_anew(population: Population, table: Points, rng: np.random.Generator) 
 
 
 def _with_prevalence(weights: Floats, prevalence: Floats, rise: Floats) -> Floats:
-    """(B, 2, E) classes that give each draw that prevalence, once its log odds are moved up or down."""
+    """(B, 2, E) classes with that prevalence, from log odds that are moved up or down."""
     wanted = np.clip(_logit(np.clip(prevalence, 0, 1)), -_EXTREME_LOGIT, _EXTREME_LOGIT)
     odds = np.exp(np.clip(rise, -_STEEPEST, _STEEPEST))
 

@@ -18,6 +18,7 @@ from stanmix.results.diagnostics import Diagnostics
 from stanmix.results.evidence import Evidence
 
 _MOST_ROWS = 60
+_MOST_CELLS = 25_000_000
 
 
 def report(
@@ -66,7 +67,8 @@ def prevalence_line(evidence: Evidence) -> str:
     if not evidence.has_classes or evidence.contradiction:
         return ""
     population = evidence.population
-    shares = population.thinned(2000).component_weights()[:, 0, -1]
+    draws = max(_MOST_CELLS // len(population.cells([WEIGHTS]).table), 250)
+    shares = population.thinned(draws).component_weights()[:, 0, -1]
     places = int(np.clip(1 - np.floor(np.log10(shares.std() + 1e-9)), 2, 6))
     middle, lower, upper = (f"{x:.{places}f}" for x in np.quantile(shares, [0.5, 0.025, 0.975]))
     which = (
