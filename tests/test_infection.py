@@ -81,6 +81,12 @@ def test_other_terms_multiply_the_force():
     assert list(forces.mean()) == approx([0.02, 0.06], abs=0.001)
 
 
+def test_a_constant_force_that_misses_some_ages_says_which():
+    (caution,) = fitted(LATE[::4], "p ~ catalytic(age)").diagnostics.cautions
+    assert "too high where `age` is" in caution
+    assert "smooth=True" in caution
+
+
 def test_prevalence_that_falls_with_age_contradicts_the_model():
     fit = fitted(survey(0.8 - 0.015 * AGES, 25), "p ~ catalytic(age)")
     assert "Waning or maternal antibody" in " ".join(str(fit).split())

@@ -91,7 +91,9 @@ def test_one_skewed_class_is_not_taken_for_two():
 def test_without_a_valley_controls_give_the_answer(share):
     parts = (stats.norm(), round(2000 * (1 - share))), (stats.norm(2.3), round(2000 * share))
     y = np.append(quantiles(*parts), quantiles((stats.norm(), 200)))
-    fit = sm.estimate_prevalence(y, "normal", known=[None] * 2000 + [" Negative"] * 200, seed=1)
+    fit = sm.estimate_prevalence(
+        y, "normal", known=[None] * 2000 + [" Negative_control"] * 200, seed=1
+    )
     assert fit.rests_on == "controls"
     assert "rests on the controls (200 rows)" in " ".join(str(fit).split())
     found = fit.prevalence()
@@ -109,6 +111,92 @@ def test_a_second_valley_is_named_until_controls_decide():
         fit = sm.estimate_prevalence(controlled, "normal", known=known, seed=1)
         assert fit.prevalence().mean() == approx(share, abs=binomial_sd(share, 1000))
         assert "second valley" not in str(fit)
+
+
+OVERLAPPING = quantiles((stats.norm(), 700), (stats.norm(2.3), 300))
+
+
+@pytest.mark.parametrize(("at", "share"), [(-9, 0.994), (12, 0.006)])
+def test_a_few_far_rows_are_not_a_class_unless_accepted(at, share):
+    y = np.append(OVERLAPPING, quantiles((stats.norm(at, 0.4), 6)))
+    with pytest.raises(ValueError, match=r'1000.*accept="strays"'):
+        sm.estimate_prevalence(y, "normal")
+    found = sm.estimate_prevalence(y, "normal", accept="strays", seed=1).prevalence()
+    assert found.mean() == approx(share, abs=binomial_sd(share, 1000))
+
+
+@pytest.mark.parametrize(
+    ("sample", "grounds", "share"),
+    [(OVERLAPPING, "controls", 0.3), (quantiles((stats.norm(), 1000)), "valley", 0.006)],
+)
+def test_controls_say_whether_a_few_far_rows_are_the_only_positives(sample, grounds, share):
+    y = np.append(sample, quantiles((stats.norm(12, 0.4), 6), (stats.norm(), 200)))
+    fit = sm.estimate_prevalence(y, "normal", known=[None] * 1006 + [0] * 200, seed=1)
+    assert fit.rests_on == grounds
+    assert fit.prevalence().mean() == approx(share, abs=fit.prevalence().std())
+
+
+def test_a_few_controls_against_the_valley_are_named():
+    y, known = np.append(SURVEY, [0.8, 1, 1.2, 8, 8.5, 9, 9.5]), [None] * 2000 + [1] * 7
+    with pytest.warns(UserWarning, match="wrong side of the valley"):
+        sm.estimate_prevalence(y, "normal", known=known, seed=1)
+
+
+def test_controls_with_the_wrong_label_are_refused():
+    y, known = np.append(SURVEY, quantiles((SKEWED, 20))), [None] * 2000 + [1] * 20
+    with pytest.raises(ValueError, match="20 of the 20 positive controls lie below the valley"):
+        sm.estimate_prevalence(y, "normal", known=known)
+    fit = sm.estimate_prevalence(y, "normal", known=known, accept="controls", seed=1)
+    assert fit.prevalence().median() > 0.9
+
+
+@pytest.mark.parametrize(
+    ("label", "controls"), [(0, stats.norm(-0.5, 0.15)), (1, stats.norm(12))], ids=["blanks", "kit"]
+)
+def test_controls_unlike_the_sample_identify_nothing(label, controls):
+    y, known = np.append(OVERLAPPING, quantiles((controls, 40))), [None] * 1000 + [label] * 40
+    with pytest.warns(UserWarning, match="controls are unlike"):
+        assert sm.estimate_prevalence(y, "normal", known=known, seed=1).rests_on == "nothing"
+
+
+@pytest.mark.filterwarnings("ignore:The readings have no valley")
+def test_two_dilutions_between_the_limits_are_titres():
+    y, options = np.repeat([10, 20, 40, 80], [100, 6, 4, 70]), {"limits": (10, 80), "seed": 1}
+    text = " ".join(str(sm.estimate_prevalence(y, "lognormal", rounding="down", **options)).split())
+    assert "factor of 2" in text
+    assert "Many negatives and positives lie beyond a detection limit" in text
+
+
+def test_a_long_tail_beyond_a_limit_is_no_second_peak():
+    y = quantiles((stats.lognorm(1.5), 10_000)).clip(None, 5)
+    with pytest.warns(UserWarning, match="no valley"):
+        sm.estimate_prevalence(y, "normal", limits=(None, 5), seed=1)
+
+
+def in_groups(negatives, positives, shares, rows):
+    parts = [
+        quantiles((negatives, rows - n), (positives, n)) for n in np.rint(rows * np.array(shares))
+    ]
+    return np.concatenate(parts), np.repeat(range(len(shares)), rows)
+
+
+def test_a_group_with_few_positives_allows_for_negatives_that_spill_over(tmp_path):
+    y, groups = in_groups(stats.lognorm(0.6), stats.norm(5), [0.01, 0.4, 0.9], 1500)
+    sm.estimate_prevalence(y, "normal", groups=groups, seed=1).save(tmp_path / "fit.nc")
+    fit = sm.load(tmp_path / "fit.nc")
+    found = fit.prevalence(by_group=True)
+    lower, upper = interval(found)
+    assert ((lower < [0.01, 0.4, 0.9]) & (upper > [0.01, 0.4, 0.9])).all()
+    assert fit.draws["p_1_for_0"].to_numpy() == approx(found[0].to_numpy())
+
+
+def test_the_groups_densities_are_right_whatever_the_boundary():
+    y, groups = in_groups(stats.norm(), stats.norm(2), [0.1, 0.3, 0.5], 1000)
+    with pytest.warns(UserWarning, match="no valley"):
+        fit = sm.estimate_prevalence(y, "normal", groups=groups, seed=1)
+    counted = pd.Series(y > 1).groupby(groups).mean()
+    assert list(fit.mass(1, None, by_group=True).mean()) == approx(list(counted), abs=0.03)
+    assert interval(fit.prevalence(by_group=True))[0].max() < 1e-6
 
 
 def test_a_gross_typo_changes_nothing():

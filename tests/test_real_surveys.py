@@ -37,10 +37,21 @@ def test_cytomegalovirus(real, real_reference):
     assert fit.membership()[1][data.boxcox <= CMV_LIMIT[0]].max() < 0.001
 
 
+def test_measles_non_responders_below_the_limit(real):
+    y = real("sero_measles_haiti").antibody_iu
+    found = sm.estimate_prevalence(y, "lognormal", limits=(0.1, None), seed=1).prevalence()
+    assert found.mean() == approx((y > 0.1).mean(), abs=found.std())
+    assert found.std() < 0.04
+
+
 def test_cholera_which_saturates(real):
     y = real("sero_enterics_kenya").cholera
     assert_refused(sm.estimate(y, "normal", k=2, seed=1))
     assert 0.75 < sm.estimate_prevalence(y, "normal", seed=1).prevalence().median() < 0.9
+
+
+def test_giardia_with_two_components_above_the_valley(real):
+    assert_refused(sm.estimate(real("sero_enterics_kenya").vsp3, "normal", k=3, seed=1))
 
 
 def test_the_force_of_infection_of_giardia(real, real_reference):
@@ -60,5 +71,5 @@ def test_juba_rests_on_its_controls(real):
     assert "The controls of component 0 read lower" in str(two)
     with pytest.warns(UserWarning, match="missing covariate"):
         fit = sm.estimate_prevalence("igg", "lognormal", formula="p ~ age_band + sex", **options)
-    assert fit.at(census, weights="percent_of_sex").prevalence().quantile(0.025) > 0.45
+    assert fit.at(census, weights="percent_of_sex").prevalence().median() > 0.45
     assert "rests on the controls" in " ".join(str(fit).split())

@@ -174,8 +174,8 @@ def fit_problem(problem: Problem, options: SamplerOptions, seed: Any, prior: boo
         posterior = sample_posterior(model, table, options, rng)
     fit = Fit(model, problem.observations, posterior, prior)
     if model.smooth and model.size == 2:
-        params = split_anew(fit.population(), table, rng)
-        fit = replace(fit, posterior=replace(posterior, params=params))
+        split = split_anew(fit.population(), table, rng)
+        fit = replace(fit, posterior=replace(posterior, split=split))
     return fit
 
 
@@ -184,7 +184,7 @@ def with_warnings(fit: Fit) -> Fit:
     warn_of_rows(fit.observations.rows, stacklevel=4)
     if problems := fit.problems:
         warnings.warn(" ".join(problems), ConvergenceWarning, stacklevel=3)
-    if fit.model.smooth and fit.model.size == 2 and fit.rests_on == "nothing":
+    if not fit.model.is_identified:
         warnings.warn(fit.evidence.doubt, stacklevel=3)
     return fit
 

@@ -64,9 +64,15 @@ def lattice_step(values: Floats, space: Space) -> float:
 def find_lattice(ties: Ties, space: Space, components: int = 1) -> Lattice | None:
     """The coarsest lattice that all but a few stray rows lie on."""
     even = _even_lattice(ties, space, components)
-    if not (isinstance(space, Line) and space.log and len(ties) > 2):
+    if not (isinstance(space, Line) and space.log and len(ties) > 1):
         return even
     logs = np.log(ties.values)
+    if len(ties) == 2:
+        # As when only two dilutions lie between the limits.
+        diluted = (
+            ties.values[0] > 1 and np.isclose(ties.values[1] / ties.values[0], [2, 3, 4]).any()
+        )
+        return Lattice(logs[1] - logs[0], logs[0], ratio=True) if diluted else even
     ratio = lattice_step(logs, space)
     # High titres are written most exactly.
     origin = logs[ties.counts >= ties.counts.max() / 10][-1]

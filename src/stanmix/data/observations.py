@@ -85,7 +85,8 @@ def standardised(space: Space, rows: Rows) -> Space:
     refuse_empty(usable)
     if not (usable & (rows.side == 0)).any():
         raise ValueError(
-            "Every value of `y` is censored, so there is nothing to fit. Check `limits`."
+            "Every value of `y` is censored, so there is nothing to fit. Report that count; "
+            "or, if some were measured, check `limits`."
         )
     y = rows.y[usable]
     if np.ptp(y) < 1e-100:

@@ -216,15 +216,19 @@ def _read_known(column: pd.Series, components: list[int | str]) -> Ints:
         names |= {"negative": "0", "neg": "0", "positive": "1", "pos": "1"}
     if "uniform" not in components:
         del names["uniform"]
+    given = column
     if not pd.api.types.is_any_real_numeric_dtype(column):
-        text = column.astype(str).str.strip().str.lower().replace(names)
+        text = column.astype(str).str.strip().str.lower()
+        text = text.str.replace(r"(?<=[a-z])[ _-]*(control|ctrl)$", "", regex=True).replace(names)
         column = text.where(column.notna())
     try:
         numbers = read_plain(column, "known")
     except ValueError:
+        labels = given[pd.to_numeric(column, errors="coerce").isna() & (column != "")].dropna()
         raise ValueError(
             f"`known` holds component numbers, one of {components} for each control; got "
-            f"{list(column.dropna().unique()[:3])}. Map the labels to those numbers."
+            f"{list(labels.unique()[:3])}. Map the controls' labels to those numbers, and leave "
+            "every other row missing."
         ) from None
     if (bad := ~np.isnan(numbers) & ~np.isin(numbers, range(len(components)))).any():
         remedy = f"Give one of {components} for a control, and leave the other rows missing."

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from stanmix.arrays import Floats, chunks, softmax
+from stanmix.arrays import Floats, chunks, softmax, tally
 from stanmix.data.compression import binned
 from stanmix.data.points import Points
 from stanmix.inference.curve import each_kernel
@@ -21,6 +21,34 @@ _SLOPES, _SLOPE_MEAN, _SLOPE_SD = (1.0, 8.0), 3.0, 2.0
 _PLACES, _STEPS = 60, 15
 # Readings this many sds from the controls tell little more than nearer ones.
 _LEVELLING = 5
+
+
+def mean_rank(points: Points, among: Points) -> tuple[float, float]:
+    """From 0 to 1, and its standard error if both come from one distribution."""
+    x, counts = tally(among.x, among.count)
+    below = np.append(0, np.cumsum(counts)) / among.total
+    ranks = sum(below[np.searchsorted(x, points.x, side)] for side in ("left", "right")) / 2
+    error = np.sqrt((1 / points.total + 1 / among.total) / 12)
+    return float(ranks @ points.count / points.total), float(error)
+
+
+def typical_controls(pooled: Points) -> Points:
+    """Without those of a class that the sample shows to be unlike its own members.
+
+    Beyond the controls' median, away from the other class, the two should be spread alike. Blanks
+    are too narrow for that, and a kit's strong positives have no rows of the sample among them.
+    """
+    kept = pooled.known >= 0
+    for j in np.unique(pooled.known[kept]):
+        outward = replace(pooled, x=pooled.x * (2 * j - 1))
+        own, sample = outward[outward.known == j], outward.sample
+        inner, middle = own.quantiles([0.05, 0.5])
+        typical = bool((sample.x >= inner).any())
+        if (sample.x >= middle).any():
+            rank, error = mean_rank(sample[sample.x >= middle], own[own.x >= middle])
+            typical = rank - 0.5 < max(3 * error, 0.15)
+        kept &= typical | (pooled.known != j)
+    return pooled[kept]
 
 
 @dataclass(frozen=True)

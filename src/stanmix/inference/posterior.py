@@ -23,6 +23,7 @@ from stanmix.inference.runner import Runner, SamplerOptions
 from stanmix.inference.stan_draws import digits_needed
 from stanmix.model.parameters import Params
 from stanmix.model.specification import Model
+from stanmix.model.split import Split
 
 # Three long steps cross a small normal posterior as well as seven short ones do.
 _BRISK_ADAPT_DELTA = 0.63
@@ -42,6 +43,7 @@ class Posterior:
     mode_masses: tuple[float, ...] = (1.0,)
     nodes: int = 0
     compression_error: float = 0.0
+    split: Split | None = None
 
     @property
     def divergences(self) -> int:

@@ -3,7 +3,7 @@
 Stan keeps the boundary between the classes in one place, so that covariates can't move it. But the
 boundary is uncertain: each draw's density has a valley of its own, which only roughly gives the
 classes' shares where they overlap, and controls allow many boundaries. So each draw is split
-again, which leaves its density as it was.
+again.
 """
 
 from collections.abc import Callable, Sequence
@@ -13,41 +13,41 @@ import numpy as np
 
 from stanmix.arrays import Floats, Mask
 from stanmix.data.points import Points
-from stanmix.inference.controls import Boundaries
+from stanmix.inference.controls import Boundaries, typical_controls
 from stanmix.inference.pilot import without_shifts
-from stanmix.model.parameters import Params
 from stanmix.model.population import Population
 from stanmix.model.smooth import Smooth
+from stanmix.model.split import Split
 from stanmix.model.terms import MEAN, WEIGHTS
 from stanmix.model.valleys import Profile, Valley, stands_out
 
 # Without a clear valley, at least this share of the draws say nothing of the prevalence.
 _LEAST_VAGUE = 0.2
 _EXTREME_LOGIT, _STEEPEST = 27.0, 70.0
-_CELLS = 64
+_CELLS, _FEW_CELLS = 1000, 64
 _DOUBT = 40
 # The log odds need not rise along a straight line. The sd of the error that this makes, as a share
 # of the rows that the best cut-off would misplace.
 _BENT = 0.4
 
 
-def split_anew(population: Population, table: Points, rng: np.random.Generator) -> Params:
-    """The population's draws, with new classes and weights."""
+def split_anew(population: Population, table: Points, rng: np.random.Generator) -> Split:
     model, params, smooth = population.model, population.params, population.model.smooth
     assert smooth is not None
+    few = population.fitted.merged(model.regression.covariates([WEIGHTS])).thinned(_CELLS)
+    population = replace(population, fitted=few)
     before = population.component_weights()[:, 0]
     weights = np.einsum("bk,bke->be", before, params.shapes)
     if smooth.evidence == "controls":
-        controls = table[table.known >= 0]
         if model.regression.moves(MEAN):
-            controls = without_shifts(controls, params.central(circular=False))
-        prevalence, rise = _by_controls(smooth, weights, controls.pooled(), rng)
+            table = without_shifts(table, params.central(circular=False))
+        prevalence, rise = _by_controls(smooth, weights, typical_controls(table.pooled()), rng)
     else:
         prevalence, rise = _at_valleys(smooth, weights, table.sample.total, rng)
     split = _with_prevalence(weights, prevalence, rise)
-    shares = split.sum(axis=2) + 1e-300
+    shares = (split := split + 1e-300).sum(axis=2)
     p = _typical_weights(population, np.log(shares[:, 1] / shares[:, 0]), before[:, 1])
-    return replace(smooth.weighted(params, split + 1e-300), p=p)
+    return Split(p, split / shares[..., None], np.column_stack([before[:, 1], shares[:, 1]]))
 
 
 def _with_prevalence(weights: Floats, prevalence: Floats, rise: Floats) -> Floats:
@@ -63,7 +63,7 @@ def _with_prevalence(weights: Floats, prevalence: Floats, rise: Floats) -> Float
 
     offset = _solved(log_odds, wanted, _STEEPEST + _EXTREME_LOGIT)
     odds *= np.exp(offset)[:, None]
-    return np.stack([weights, weights * odds], axis=1) / (1 + odds[:, None])
+    return np.asarray(np.stack([weights, weights * odds], axis=1) / (1 + odds[:, None]))
 
 
 def _by_controls(
@@ -118,7 +118,7 @@ def _typical_weights(population: Population, wanted: Floats, before: Floats) -> 
     model, params = population.model, population.params
     if not model.regression.moves(WEIGHTS):
         return weights(wanted)
-    few = population.fitted.merged(model.regression.covariates([WEIGHTS])).thinned(_CELLS)
+    few = population.fitted.thinned(_FEW_CELLS)
     design = model.regression.design(few.table, [WEIGHTS])
     effects = design.effects(params)
 

@@ -90,6 +90,13 @@ def typical_quantities(
             yield Quantity(f"p_{label}", own, "weight")
 
 
+def group_weights(family: Family, regression: Regression, params: Params) -> Floats:
+    """(B, K, G) of each group's typical row."""
+    assert regression.group_effect is not None
+    own = {WEIGHTS: params.coefficients[..., regression.columns(regression.group_effect.term)]}
+    return np.exp(typical(params).moved(family, own, bool(regression.catalytic)).log_weights)
+
+
 def group_quantities(
     components: list[int | str], groups: tuple[Label, ...], weights: Floats
 ) -> Iterator[Quantity]:
@@ -122,8 +129,7 @@ def effect_quantities(
                 yield Quantity(sd_name(effect.name, term), sd_of(effect, params))
         elif effect.of_groups:
             yield Quantity("sd_groups", sd_of(effect, params))
-            by_group = typical(params).moved(family, {WEIGHTS: own}, bool(regression.catalytic))
-            weights = np.exp(by_group.log_weights)
+            weights = group_weights(family, regression, params)
             components = component_names(params.p.shape[1] - uniform, uniform)
             levels[:0] = group_quantities(components, regression.groups, weights)
         else:

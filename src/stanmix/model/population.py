@@ -4,7 +4,7 @@ Its answers average densities over those rows, and never their parameters.
 """
 
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -16,6 +16,7 @@ from stanmix.model.ensemble import Ensemble
 from stanmix.model.parameters import Params
 from stanmix.model.pieces import as_pieces, joined
 from stanmix.model.specification import Model
+from stanmix.model.split import Split
 from stanmix.model.terms import WEIGHTS
 from stanmix.parsing import arguments
 from stanmix.parsing.labels import Label
@@ -65,14 +66,24 @@ class Population:
     fitted: Weighted
     given: Weighted = ONE_ROW
     by: tuple[str, ...] = ()  # the columns whose levels are its groups
+    split: Split | None = field(default=None, kw_only=True)
 
     def __len__(self) -> int:
         return len(self.params)
 
     def __getitem__(self, rows: slice | Ints) -> Self:
-        some = replace(self, params=self.params[rows])
-        some.__dict__["_cells"] = self._cells
-        return some
+        return self._with_draws(self.params[rows], self.split[rows] if self.split else None)
+
+    def by_class(self) -> Self:
+        """For answers about the classes' own shapes, and not about the density of the rows."""
+        if not self.split:
+            return self
+        return self._with_draws(self.model.reported(self.params, self.split), None)
+
+    def _with_draws(self, params: Params, split: Split | None) -> Self:
+        other = replace(self, params=params, split=split)
+        other.__dict__["_cells"] = self._cells
+        return other
 
     def thinned(self, count: int) -> Self:
         return self if count >= len(self) else self[evenly(len(self), count)]
@@ -136,7 +147,10 @@ class Population:
 
     def component_weights(self) -> Floats:
         """(B, G, K)"""
-        return self.average(lambda values, weights: weights, [WEIGHTS])
+        if self.split and not self.model.is_identified:
+            return self.by_class().component_weights()
+        shares = self.average(lambda values, weights: weights, [WEIGHTS])
+        return self.split.corrected(shares) if self.split else shares
 
     def mass(self, low: Floats, high: Floats) -> Floats:
         """(B, G) probabilities of one range."""

@@ -15,6 +15,7 @@ from stanmix.model.priors import Prior
 from stanmix.model.regression import Regression
 from stanmix.model.smooth import Smooth
 from stanmix.model.spaces import Circle, Space
+from stanmix.model.split import Split
 from stanmix.model.terms import MEAN, FixedTerms
 from stanmix.parsing.labels import Label
 
@@ -99,6 +100,14 @@ class Model:
         """With whatever follows from the coefficients."""
         return self.smooth.shaped(self.regression, params) if self.smooth else params
 
+    @property
+    def is_identified(self) -> bool:
+        """Whether anything tells its components apart."""
+        return not self.smooth or self.size == 1 or self.smooth.evidence != "nothing"
+
+    def reported(self, params: Params, split: Split | None) -> Params:
+        return split.applied(self.smooth, params) if split and self.smooth else params
+
     def collapsed(self, params: Params) -> Mask:
         """(B,) whether a component's width has sunk to the floor."""
         free = [prior.free for prior in self.spreads]
@@ -170,12 +179,16 @@ class Model:
             *naming.effect_quantities(family, space, self.regression, params, self.uniform),
         ]
 
-    def free_quantities(self, params: Params) -> list[Quantity]:
+    def free_quantities(self, params: Params, split: Split | None = None) -> list[Quantity]:
         given = {name: p for one in self.regression.effects for name, p in one.given.items()}
         fixed = {name for name, prior in (self.named_priors() | given).items() if not prior.free}
         if not self.weights_free:
             fixed |= {f"p_{label}" for label in self.components}
-        free = [one for one in self.quantities(params) if one.name not in fixed]
+        named = {one.name: one for one in self.quantities(self.reported(params, split))}
+        if split and self.groups and self.is_identified:
+            weights = split.corrected(naming.group_weights(self.family, self.regression, params).mT)
+            named |= {x.name: x for x in naming.group_quantities([0, 1], self.groups, weights.mT)}
+        free = [one for name, one in named.items() if name not in fixed]
         if not self.mastiff_names:
             return free
         return [

@@ -14,6 +14,8 @@ _LEVELS, _ERRORS = (0.55, 0.8, 0.9), (2.0, 3.5, 5.0)
 # The sd of the error that overlap makes in the share above a valley, as a share of the mass that
 # its level would put between the two peaks. docs/validation.md has the coverage that this gives.
 _OVERLAP = 0.2
+# A tail holds up to its density times this many of its decay lengths.
+_TAILS = 4
 
 
 @dataclass(frozen=True)
@@ -43,23 +45,17 @@ class Profile:
     def of(cls, kernels: Kernels, weights: Floats) -> "Profile":
         """Beyond a detection limit only the mass is known, so it is spread thinly there."""
         x, (low, high) = kernels.centres, kernels.visible
-        heights = weights @ kernels.densities(x).T
-        spacing = np.gradient(x)
-        for hidden, start, end, reach in (
-            (x < low, -np.inf, low, low - x[0]),
-            (x > high, high, np.inf, x[-1] - high),
-        ):
+        heights, spacing = weights @ kernels.densities(x).T, np.gradient(x)
+        seen = (low <= x) & (x <= high)
+        typical = heights.mean(axis=0)[seen]
+        for hidden, ends, inward in ((x < low, [-np.inf, low], 1), (x > high, [high, np.inf], -1)):
             if hidden.any():
-                spacing[hidden] = 2 * reach / hidden.sum()
-                mass = weights @ kernels.masses(np.array([start]), np.array([end])).T
-                heights[:, hidden] = mass / (2 * reach)
+                # A long tail of the visible rows must not pass for a peak.
+                decay = _decay_length(x[seen][::inward], typical[::inward])
+                length = max(2 * np.abs(x[hidden] - x[seen][::inward][0]).max(), _TAILS * decay)
+                spacing[hidden] = length / hidden.sum()
+                heights[:, hidden] = weights @ kernels.masses(*np.array(ends)[:, None]).T / length
         return cls(x, spacing, heights)
-
-    def __getitem__(self, members: Ints) -> "Profile":
-        return Profile(self.x, self.spacing, self.heights[members])
-
-    def mean(self) -> "Profile":
-        return Profile(self.x, self.spacing, self.heights.mean(axis=0, keepdims=True))
 
     def excess(self, allowed: Mask | bool = True) -> Floats:
         """(B, E): at each allowed dip, the mass of its smaller side above its level; else 0."""
@@ -106,6 +102,13 @@ class Profile:
             distance = np.abs(self.x[peak] - self.x[valleys])
             total += 2 * fall / np.maximum(distance, np.gradient(self.x)[valleys])
         return total
+
+
+def _decay_length(x: Floats, heights: Floats) -> float:
+    """How far on a density has grown by a factor of e, or peaks; 0 if it falls."""
+    risen, fallen = heights >= min(np.e * heights[0], heights.max()), heights < heights[0] / 2
+    end = np.argmax(risen | fallen)
+    return float(abs(x[end] - x[0]) * risen[end])
 
 
 def agreed_valleys(best: Profile, draws: Profile, rows: float) -> list[Valley]:

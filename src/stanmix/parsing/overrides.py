@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-CHECKS = ("codes", "heap", "labels", "range", "strays", "total", "units")
+CHECKS = ("codes", "controls", "heap", "labels", "range", "strays", "total", "units")
 
 
 @dataclass(frozen=True)

@@ -129,6 +129,7 @@ def drawn(
         p9.guides(color=style.legend_rows(shown) if shown else "none"),
         _vertical_axis(fit, curves),
         [p9.expand_limits(y=[0, top])] * curves[0].is_share,
+        [p9.expand_limits(y=0)] * curves[0].is_rate,
         p9.labs(x=style.plain(x_title)),
         style.panels("panel" if keys[1:] else "", len(keys[1][2]) if keys[1:] else 1),
         [] if keys[1:] or axis.x is not None or axis.is_ranked else _room_for(axis.titles),

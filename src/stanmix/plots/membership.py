@@ -38,7 +38,7 @@ def plot_membership(
     With `positive`, it is that of the one or several components given, and with `components` every
     component has its curve. A circle is unrolled. The other arguments are those of `plot_density`.
     """
-    scene = scene_of(model, None, groups, by_group, by)
+    scene = scene_of(model, None, groups, by_group, by, by_class=True)
     ensemble, named = scene.ensemble.thinned(lines.BAND_DRAWS), lines.read_curves(curves, scene)
     colours = list(component_colours(ensemble.family, ensemble.components).items())
     if len(colours) < 2:

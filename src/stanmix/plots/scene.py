@@ -104,7 +104,9 @@ def fitted_rows(fit: Any) -> Fit:
     return replace(own, observations=seen, asked=asking.Asked())
 
 
-def scene_of(model: Any, data: Any, groups: Any, by_group: bool, by: Any = None) -> Scene:
+def scene_of(
+    model: Any, data: Any, groups: Any, by_group: bool, by: Any = None, by_class: bool = False
+) -> Scene:
     if not arguments.flag(by_group, "by_group") and groups is not None and by is None:
         raise ValueError(f"`groups` is {groups!r}, but by_group=False pools them. Drop one.")
     if isinstance(model, Fit):
@@ -112,6 +114,7 @@ def scene_of(model: Any, data: Any, groups: Any, by_group: bool, by: Any = None)
             raise ValueError("`data` is for a Mixture, and a Fit brings its own. Leave it out.")
         names = model.default_by(by, by_group)
         population = model.population(names).thinned(SCENE_DRAWS)
+        population = population.by_class() if by_class else population
         labels, shares = population.groups, population.cells([]).group_shares
         places = _shown_groups(labels, shares, groups)
         ensemble, table = population.ensemble(places), _fit_data(model, population)

@@ -13,6 +13,7 @@ from stanmix.model.parameters import Params
 from stanmix.model.population import ONE_ROW, Population, Weighted
 from stanmix.model.regression import GROUP
 from stanmix.model.specification import Model
+from stanmix.model.split import Split
 from stanmix.parsing import arguments
 from stanmix.parsing.alignment import RowIndex
 from stanmix.parsing.columns import as_series, refuse_rows
@@ -207,7 +208,12 @@ def fitted_columns(observations: Observations, names: tuple[str, ...]) -> tuple[
 
 
 def population_of(
-    model: Model, observations: Observations, params: Params, asked: Asked, by: tuple[str, ...]
+    model: Model,
+    observations: Observations,
+    params: Params,
+    asked: Asked,
+    by: tuple[str, ...],
+    split: Split | None = None,
 ) -> Population:
     rows, given = observations.rows, asked.covariates
     for name in by:
@@ -222,14 +228,16 @@ def population_of(
         table = table[kept if by_row is not None else rows.cell[kept]]
         fitted = Weighted(table, (rows.weights * asked.weights)[kept])
         points = observations.points(rows, kept)
-        return Survey(model, params, fitted, ONE_ROW, by, points)
+        return Survey(model, params, fitted, ONE_ROW, by, points, split=split)
     sizes = observations.cell_sizes if by_row is None else rows.weights * (rows.known < 0)
     if not sizes.any():
         sizes = np.ones(len(table))
     weights = np.ones(len(given)) if asked.weights is None else asked.weights
     regression, params = model.regression.with_levels_of(given, params, rows.cells)
     model = replace(model, regression=regression)
-    return Population(model, params, Weighted(table, sizes), Weighted(given, weights), by)
+    return Population(
+        model, params, Weighted(table, sizes), Weighted(given, weights), by, split=split
+    )
 
 
 def matching(observations: Observations, asked: Asked) -> Observations:

@@ -14,7 +14,7 @@ from stanmix.model.spaces import TURN, clock_text, resultant
 from stanmix.model.specification import Model
 from stanmix.model.terms import MEAN
 from stanmix.results import infection
-from stanmix.results.evidence import Evidence
+from stanmix.results.evidence import MISFIT, Evidence
 from stanmix.results.rowwise import ensemble_membership
 
 # Two normals of equal weight and sd score this when their means are 1.6 sd apart.
@@ -28,14 +28,18 @@ def cautions(evidence: Evidence) -> list[str]:
         evidence.contradiction,
         evidence.doubt,
         evidence.rival,
-        _unlike_controls(model, params, table),
-        infection.waning(population, observations, infection.CAUTION),
+        infection.waning(population, observations, infection.CAUTION)
+        or infection.misfit(population, observations),
     ]
+    if model.controlled and evidence.rests_on == "controls":
+        found.append(_unlike_controls(model, params, table))
     if model.smooth:
         return list(filter(None, found))
     some, sample = evidence.ensemble, evidence.sample
+    if hidden := beyond_limits(model, some, table):
+        # That explains any other oddity of such a component.
+        return list(filter(None, [*found, *hidden]))
     found.append(_not_separated(_row_by_row(evidence.few, some), table.total, model.controlled))
-    found += beyond_limits(model, some, table)
     if len(sample) and not evidence.contradiction:
         found.append(_poor_shape(evidence))
         found += [] if model.regression.moves_components else [_not_monotone(some, sample)]
@@ -98,16 +102,19 @@ def _not_separated(ensemble: Ensemble, rows: float, controlled: tuple[int, ...])
         return ""
     j = (blurred | empty).mean(axis=0).argmax()
     why = "holds less than one row" if empty[:, j].mean() > 0.5 else "lies within the others"
+    remedy = "Unless `compare` prefers a smaller `k`, keep it, but read it only with the others."
+    if not ensemble.space.circular:
+        remedy += " For a prevalence, use estimate_prevalence."
     return (
         f"The components are not separated: component {j} {why}, so its weight and memberships "
-        "mean little, though the density is sound. See whether `compare` prefers a smaller `k`."
+        f"mean little, though the density is sound. {remedy}"
     )
 
 
 def _poor_shape(evidence: Evidence) -> str:
     """A misfit that is beyond chance, and also of some size."""
     model, found = evidence.population.model, evidence.misfit
-    if found.p_value > 0.001 or found.misplaced < 0.025:
+    if found.p_value > MISFIT or found.misplaced < 0.025:
         return ""
     low, high = (
         clock_text(y) if getattr(model.space, "name", "") == "hours" else f"{y:.3g}"
@@ -120,10 +127,14 @@ def _poor_shape(evidence: Evidence) -> str:
     if not (model.space.circular or model.regression.moves_components):
         remedy = "estimate_prevalence" if model.k == 2 else 'k="smooth"'
         remedy += ", which assumes no shape"
+    effect = ""
+    if evidence.has_classes and (valley := evidence.valley):
+        top = np.median(evidence.ensemble.component_weights[:, 0, -1])
+        effect = f" Its prevalence is {top:.2f}, and {valley.share_above:.2f} lie above the valley."
     return (
         f"The model is a poor fit to the shape of the data. It puts {found.expected:.1%} of the "
         f"rows {where}, where {found.seen:.1%} lie, so masses and densities there are too "
-        f"{'high' if found.expected > found.seen else 'low'}. Try {remedy}."
+        f"{'high' if found.expected > found.seen else 'low'}.{effect} Try {remedy}."
     )
 
 
@@ -153,16 +164,11 @@ def _not_monotone(ensemble: Ensemble, sample: Points) -> str:
     if fall.max() < 0.1:
         return ""
     y = ensemble.space.from_internal(points.x[[top[: fall.argmax()].argmax(), fall.argmax()]])
-    # Only normals are sure to be monotone once their sds are equal.
-    cause, remedy = (
-        ("of the shapes of the tails", "Classify by `cutoff()`")
-        if ensemble.family.shapes
-        else ("the sds differ", "Use `equal_spread=True`")
-    )
+    cause = "of the shapes of the tails" if ensemble.family.shapes else "the sds differ"
     return (
         f"Membership is not monotone within the data: a reading of {y[0]:.4g} is more likely to be "
         f"in the top component than one of {y[1]:.4g}, because {cause}. "
-        f"{remedy} if higher must mean more likely."
+        "Classify by `cutoff()`, or use estimate_prevalence, in which higher means more likely."
     )
 
 

@@ -58,13 +58,13 @@ class Assay:
     def of(
         cls, population: Population, positives: tuple[int, ...], observations: Observations
     ) -> "Assay":
-        if (smooth := population.model.smooth) and smooth.evidence == "nothing":
+        if not population.model.is_identified:
             raise ValueError(
-                "The readings have no clear valley, so nothing says where the negatives end. Add "
+                "Nothing in the data says where the negatives end; the printed fit says why. Add "
                 "ten or more `known` controls; or, if each class is known to have one shape, use "
                 "`estimate` with k=2."
             )
-        return cls(population, positives, readout_of(observations))
+        return cls(population.by_class(), positives, readout_of(observations))
 
     def cutoffs(self, specificity: Any = None, sensitivity: Any = None, at: Any = None) -> Cutoffs:
         aim = Aim.read(specificity, sensitivity, at, self.readout)

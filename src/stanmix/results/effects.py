@@ -48,6 +48,7 @@ class Outcome:
     on_log_scale: bool = False
     has_overall: bool = False  # whether levels are compared with the whole population
     is_reading: bool = False  # whether it is a value of y
+    is_rate: bool = False
 
 
 def outcomes(fit: Fit, what: Any, **given: Any) -> list[Outcome]:
@@ -117,7 +118,7 @@ def _cutoff(fit: Fit, positive: Any) -> Outcome:
 def _force_of_infection(fit: Fit) -> Outcome:
     if not fit.is_prior:
         fit.evidence.refuse_waning()
-    return Outcome("Force of infection", infection.force_of_infection)
+    return Outcome("Force of infection", infection.force_of_infection, is_rate=True)
 
 
 def _activity_level(fit: Fit) -> Outcome:
@@ -179,6 +180,7 @@ def _parameter(model: Model, name: str, place: int, j: int) -> Outcome:
 
     def of(population: Population) -> Floats:
         """Covariates that are left out count at their average, on the link's scale."""
+        population = population.by_class()
         average = population.average(on_link, [place])
         if place != MEAN:
             unit = space.spread_unit if place == SPREAD else 1

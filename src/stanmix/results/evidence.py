@@ -8,9 +8,10 @@ import numpy as np
 
 from stanmix.data.observations import Observations
 from stanmix.data.points import Points
+from stanmix.inference.controls import FEWEST_CONTROLS
 from stanmix.inference.pilot import Pilot, without_shifts
+from stanmix.inference.posterior import Posterior
 from stanmix.model.ensemble import Ensemble
-from stanmix.model.parameters import Params
 from stanmix.model.population import Population
 from stanmix.model.specification import Model
 from stanmix.model.terms import MEAN
@@ -23,7 +24,7 @@ RestsOn = Literal["valley", "controls", "shape", "nothing"]
 _DRAWS = 200
 # Classes that truly have the model's shape may overlap in any way, so only a model that also
 # misses the histogram at this level is held to the valley.
-_MISFIT = 0.005
+MISFIT = 0.005
 # A second valley rivals the main one once it has this share of its excess.
 _RIVAL = 0.4
 
@@ -34,11 +35,12 @@ class Evidence:
 
     model: Model
     observations: Observations
-    params: Params
+    posterior: Posterior
 
     @cached_property
     def population(self) -> Population:
-        return asking.population_of(self.model, self.observations, self.params, asking.Asked(), ())
+        parts = self.model, self.observations, self.posterior.params, asking.Asked()
+        return asking.population_of(*parts, (), self.posterior.split)
 
     @cached_property
     def few(self) -> Population:
@@ -75,7 +77,7 @@ class Evidence:
         if model.smooth:
             return model.smooth.valleys[0] if model.smooth.evidence == "valley" else None
         if model.regression.moves(MEAN):
-            central = self.params.central(circular=False)
+            central = self.posterior.params.central(circular=False)
             points = without_shifts(self.observations.table.sample, central).pooled()
         return next((one for one in Pilot.of(model, points).valleys if one.clear), None)
 
@@ -100,14 +102,14 @@ class Evidence:
         model = self.model
         if model.smooth or not self.has_classes:
             return ""
-        if model.k == 2 and self.misfit.p_value > _MISFIT:
+        if model.k == 2 and self.misfit.p_value > MISFIT:
             return ""
         if not (valley := self.valley) or not self._off_the_valley(valley):
             return ""
         first = int(np.searchsorted(self.ensemble.middles()[0], valley.x))
-        several = 0 < first < model.k - 1 and not self._off_the_valley(valley, first)
-        if not several and self.misfit.p_value > _MISFIT:
+        if not 0 < first < model.k - 1 and self.misfit.p_value > MISFIT:
             return ""
+        several = 0 < first < model.k - 1 and not self._off_the_valley(valley, first)
         top = np.median(self.ensemble.component_weights[:, 0, -1])
         family = "lognormal" if model.family.log else "normal"
         call = f'estimate_prevalence(y, "{family}", ...), which assumes no shape'
@@ -135,6 +137,17 @@ class Evidence:
             f"{self._at(main)}, the prevalence is {way}: about {share:.2g}, or mass({at}, None). "
             "Controls of both classes would decide."
         )
+
+    @property
+    def hidden_classes(self) -> list[int]:
+        """Those of any shape that have a quarter of their mass where no shape can be seen."""
+        if not self.model.smooth:
+            return []
+        ends = np.array(self.model.smooth.kernels.visible)[:, None]
+        seen = (
+            self.posterior.params.shapes.mean(axis=0) @ self.model.smooth.kernels.masses(*ends)[0]
+        )
+        return np.flatnonzero(seen < 0.75).tolist()
 
     def refuse_waning(self) -> None:
         if why := infection.waning(self.population, self.observations, infection.REFUSAL):
@@ -165,7 +178,19 @@ class Evidence:
         model = self.model
         if not self.has_classes:
             return ""
-        if self.rests_on == "nothing":
+        if model.smooth and self.rests_on == "nothing":
+            if clear := [one for one in model.smooth.valleys if one.clear]:
+                return (
+                    f"Many of the controls lie on the wrong side of the valley at "
+                    f"{self._at(clear[0])}, and they can't replace it, so the prevalence is "
+                    "unknown. Check their labels, or leave them out to rest on the valley."
+                )
+            if self.observations.table.total - self.sample.total >= FEWEST_CONTROLS:
+                return (
+                    "The readings have no valley that is clear, and the controls are unlike any "
+                    "class of the sample, as blanks and strong positives are. So the prevalence is "
+                    "unknown. Add `known` controls from people like those surveyed."
+                )
             return (
                 "The readings have no valley that is clear, so the rows may be all negative, all "
                 "positive or anything between. Only the interval of the prevalence means anything, "

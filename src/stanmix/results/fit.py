@@ -60,7 +60,7 @@ class Fit:
 
     @cached_property
     def _quantities(self) -> list[Quantity]:
-        return self.model.free_quantities(self.posterior.params)
+        return self.model.free_quantities(self.posterior.params, self.posterior.split)
 
     @cached_property
     def draws(self) -> pd.DataFrame:
@@ -82,7 +82,7 @@ class Fit:
     @cached_property
     def evidence(self) -> Evidence:
         """What the fitted rows say of the model's classes."""
-        return Evidence(self.model, self.observations, self.posterior.params)
+        return Evidence(self.model, self.observations, self.posterior)
 
     @property
     def rests_on(self) -> RestsOn:
@@ -106,7 +106,14 @@ class Fit:
         chains, draws, _ = self.posterior.statistics.shape
         parts = self.model, self.observations, self.summary(), self._quantities, self.diagnostics
         share = "" if self.is_prior else prevalence_line(self.evidence)
-        text = report(*parts, chains=chains, draws=draws, is_prior=self.is_prior, prevalence=share)
+        text = report(
+            *parts,
+            chains=chains,
+            draws=draws,
+            is_prior=self.is_prior,
+            prevalence=share,
+            hidden=self.evidence.hidden_classes,
+        )
         if self.asked.rows is None and not self.asked.is_survey:
             return text
         rows, weighted = self.asked.rows, " by their weights" * (self.asked.weights is not None)
@@ -147,14 +154,15 @@ class Fit:
         """
         labels = pd.RangeIndex(1) if self.asked.rows is None else self.asked.rows.index
         given = self.asked.covariates
-        values, columns = parameters_by_row(self.model, self.posterior.params, given, labels)
+        params = self.model.reported(self.posterior.params, self.posterior.split)
+        values, columns = parameters_by_row(self.model, params, given, labels)
         return pd.DataFrame(values, self._index, columns)
 
     def population(self, by: tuple[str, ...] = ()) -> Population:
         """What the answers and plots average over."""
         if by not in self._populations:
             parts = self.model, self.observations, self.posterior.params, self.asked
-            self._populations[by] = asking.population_of(*parts, by)
+            self._populations[by] = asking.population_of(*parts, by, self.posterior.split)
         return self._populations[by]
 
     @cached_property
@@ -197,7 +205,7 @@ class Fit:
         `draws`, the index gains an outer level, draw, and each draw gives its own probabilities.
         """
         chosen = None if draws is None else self._some(draws)
-        parts = self.model, self.observations, self.population()
+        parts = self.model, self.observations, self.population().by_class()
         return membership_table(*parts, chosen, y, groups, data)
 
     def mass(

@@ -113,7 +113,8 @@ def _prevalence(fit: Fit, prob: float) -> pd.DataFrame | None:
         draws = fit.prevalence()
     except ValueError as error:
         return _refusal([_PREVALENCE], error)
-    return summarise(draws, prob).set_axis([_PREVALENCE]).assign(error="")
+    row = summarise(draws, prob).set_axis([_PREVALENCE]).assign(error="")
+    return row if fit.model.is_identified else row.assign(mean=np.nan, median=np.nan)
 
 
 def _table(fit: Fit, prob: float) -> pd.DataFrame:
@@ -140,6 +141,7 @@ def _in_brief(outcome: Fit | BaseException) -> str:
     if (table := _prevalence(outcome, 0.95)) is not None:
         row = table.iloc[0]
         estimate = f"{row['median']:.3f} (95%: {row['lower']:.3f} to {row['upper']:.3f})"
+        estimate = estimate if outcome.model.is_identified else "unknown"
         parts.append(f"prevalence {'refused' if row['error'] else estimate}")
     diagnostics = outcome.diagnostics
     for kind, notes in (("problem", diagnostics.problems), ("caution", diagnostics.cautions)):

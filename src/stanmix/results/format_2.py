@@ -42,6 +42,10 @@ def write(model: Model, observations: Observations, posterior: Posterior, is_pri
         name: (("sample", "component", *more), getattr(params, name))
         for name, more in _PARAMS.items()
     }
+    if split := posterior.split:
+        arrays["split_p"] = ("sample", "component"), split.p
+        arrays["split_shapes"] = ("sample", "component", "shape"), split.shapes
+        arrays["split_prevalence"] = ("sample", "boundary"), split.prevalence
     arrays["statistics"] = ("chain", "draw", "statistic"), posterior.statistics
     arrays["convergence"] = ("diagnosed", "measure"), posterior.convergence.to_numpy()
     for name in ("y", "side", "known", "cell", "counts"):

@@ -1,5 +1,7 @@
 """The force of infection of a catalytic model, and ages at which the data contradict it."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from stanmix.arrays import Floats, chunks, run_starts, softmax, systematic
@@ -17,7 +19,7 @@ CAUTION, REFUSAL = (0.08, 4.0), (0.15, 5.0)
 
 def force_of_infection(population: Population) -> Floats:
     """(B, G): the rate at which each group's negatives become positive."""
-    model, params = population.model, population.params
+    model, params = population.model, population.by_class().params
     if not model.regression.catalytic:
         raise ValueError(
             'A force of infection needs a catalytic model. Fit with formula="p ~ catalytic(age)", '
@@ -45,18 +47,25 @@ def _bands(force: Force) -> Floats:
     return np.searchsorted(force.term.edges[1:-1], force.ages, side="right")
 
 
-def waning(population: Population, observations: Observations, least: tuple[float, float]) -> str:
-    """Where prevalence falls with age, by more than the other covariates explain."""
+class _Bins(NamedTuple):
+    """The rows in about ten bins of age."""
+
+    titles: list[str]
+    seen: Floats  # their mean memberships
+    fitted: Floats
+    variance: Floats
+
+
+def _binned(population: Population, observations: Observations, even_odds: bool) -> _Bins:
     model, sample = population.model, observations.table.sample
-    if not (force := sample.design.force):
-        return ""
+    force = sample.design.force
+    assert force is not None
     if len(sample) > _MOST_POINTS:
         sample = sample[systematic(sample.count, _MOST_POINTS)[0]]
     central, ages = population.params.central(circular=False), force.ages[sample.cell]
     values = sample.design.at(model.family, central, sample.cell)
-    # At even odds, since the model's own would pull the memberships towards a rise.
-    even = values._replace(log_weights=np.zeros((1, 2, 1)))
-    member = softmax(likelihood.joint_of(model.family, even, sample)[0], axis=0)[1]
+    judged = values._replace(log_weights=np.zeros((1, 2, 1))) if even_odds else values
+    member = softmax(likelihood.joint_of(model.family, judged, sample)[0], axis=0)[1]
     shares = np.append(0.03, np.arange(1, _BINS) / _BINS)
     edges = np.quantile(ages, shares, weights=sample.count, method="inverted_cdf")
     bins = np.unique(np.searchsorted(edges, ages), return_inverse=True)[1]
@@ -65,18 +74,42 @@ def waning(population: Population, observations: Observations, least: tuple[floa
         np.bincount(bins, sample.count * x) / rows
         for x in (member, np.exp(values.log_weights[0, 1]))
     )
-    variance = (seen * (1 - seen) + 1 / rows) / rows
+    spans = (np.round(ages[bins == j], 3) for j in range(len(rows)))
+    titles = [f"where `{force.term.column}` is {x.min():.3g} to {x.max():.3g}" for x in spans]
+    return _Bins(titles, seen, fitted, (seen * (1 - seen) + 1 / rows) / rows)
+
+
+def misfit(population: Population, observations: Observations) -> str:
+    """The ages at which the model's prevalence is furthest from the rows' own."""
+    if not (term := population.model.regression.catalytic):
+        return ""
+    titles, seen, fitted, variance = _binned(population, observations, even_odds=False)
+    score = np.abs(seen - fitted) / np.sqrt(variance) * (np.abs(seen - fitted) > CAUTION[0])
+    if score.max() < CAUTION[1]:
+        return ""
+    j, name = int(score.argmax()), term.column
+    remedy = f'Use "p ~ s({name})", since no force of infection may explain that.'
+    if np.isinf(term.edges[-1]):
+        remedy = f"Let the force change with age: catalytic({name}, smooth=True), or `breaks`."
+    return (
+        f"The model's prevalence is too {'high' if fitted[j] > seen[j] else 'low'} {titles[j]}: "
+        f"{fitted[j]:.2g}, though those rows' memberships average {seen[j]:.2g}. {remedy}"
+    )
+
+
+def waning(population: Population, observations: Observations, least: tuple[float, float]) -> str:
+    """Where prevalence falls with age, by more than the other covariates explain."""
+    if not (term := population.model.regression.catalytic):
+        return ""
+    # At even odds, since the model's own would pull the memberships towards a rise.
+    titles, seen, fitted, variance = _binned(population, observations, even_odds=True)
     # From each bin to each older one.
     fall = np.triu(seen[:, None] - seen - np.maximum(fitted[:, None] - fitted, 0), 1)
     score = fall / np.sqrt(variance[:, None] + variance) * (fall > least[0])
     if score.max() < least[1]:
         return ""
-    name = force.term.column
-    young, old = (
-        f"{seen[j]:.2g} where `{name}` is {own.min():.3g} to {own.max():.3g}"
-        for j in np.unravel_index(score.argmax(), score.shape)
-        for own in [ages[bins == j]]
-    )
+    name, places = term.column, np.unravel_index(score.argmax(), score.shape)
+    young, old = (f"{seen[j]:.2g} {titles[j]}" for j in places)
     return (
         f"The share of high readings falls from {young}, to {old}. Waning or maternal antibody "
         "contradicts a catalytic model, in which no one turns negative, so its force of infection "

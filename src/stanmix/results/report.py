@@ -1,6 +1,7 @@
 """The text of a printed fit."""
 
 import textwrap
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -32,6 +33,7 @@ def report(
     draws: int,
     is_prior: bool,
     prevalence: str,
+    hidden: Sequence[int],
 ) -> str:
     lines = [_headline(model, observations, is_prior), *_data_notes(observations)]
     if model.regression.formulas:
@@ -45,7 +47,8 @@ def report(
         )
     lines += ["", "Priors", *(x for line in _priors(model) for x in _indented(line)), ""]
     lines += [_table(summary, quantities, model), ""] if len(summary) else []
-    answers = prevalence, _geometric_means(model, observations, summary) * (not is_prior)
+    means = "" if is_prior else _class_means(model, observations, summary, hidden)
+    answers = prevalence, means
     lines += [line for text in answers for line in textwrap.wrap(text, 100)] + [""] * any(answers)
     sampling = f"{chains} chains of {draws:,} draws"
     if diagnostics.nodes:
@@ -79,11 +82,16 @@ def prevalence_line(evidence: Evidence) -> str:
     return f"Prevalence{which}: {middle} (95% interval {lower} to {upper}). {evidence.statement}"
 
 
-def _geometric_means(model: Model, observations: Observations, summary: pd.DataFrame) -> str:
+def _class_means(
+    model: Model, observations: Observations, summary: pd.DataFrame, hidden: Sequence[int]
+) -> str:
     """The means of a fit on the log scale, back in the units of the readings."""
-    if not (isinstance(model.space, Line) and model.space.log):
-        return ""
     titles = component_titles(model.family, model.components)
+    if hidden:
+        which = " and ".join(f"{titles[j].lower()}s" for j in hidden) if model.k > 1 else "rows"
+        return f"Many {which} lie beyond a detection limit, so their mu and sd mean little."
+    if not (isinstance(model.space, Line) and model.space.log and model.is_identified):
+        return ""
     parts = [
         f"{title.lower()} " * (model.k > 1) + "{} ({} to {})".format(*map(_three_digits, values))
         for title, name in zip(titles, suffixed("mu", model.k), strict=True)

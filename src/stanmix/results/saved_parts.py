@@ -24,6 +24,7 @@ from stanmix.model.regression import Regression
 from stanmix.model.smooth import Smooth
 from stanmix.model.spaces import Circle, Line, Space
 from stanmix.model.specification import Model
+from stanmix.model.split import Split
 from stanmix.model.valleys import Valley
 from stanmix.parsing.alignment import RowIndex
 from stanmix.results import saved_labels
@@ -189,7 +190,9 @@ def index(header: Header) -> RowIndex:
 
 
 def posterior(header: Header, arrays: Mapping[str, Floats], params: Params) -> Posterior:
-    run = header["run"]
+    run, split = header["run"], None
+    if "split_p" in arrays:
+        split = Split(arrays["split_p"], arrays["split_shapes"], arrays["split_prevalence"])
     return Posterior(
         params=params,
         statistics=arrays["statistics"][..., [_STATISTICS.index(name) for name in STATISTICS]],
@@ -198,4 +201,5 @@ def posterior(header: Header, arrays: Mapping[str, Floats], params: Params) -> P
         mode_masses=tuple(run["mode_masses"]),
         nodes=run["nodes"],
         compression_error=run["compression_error"],
+        split=split,
     )

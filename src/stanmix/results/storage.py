@@ -73,7 +73,7 @@ def _tree(
     import xarray
 
     arrays = format_2.write(model, observations, posterior, is_prior)
-    named = model.free_quantities(posterior.params)
+    named = model.free_quantities(posterior.params, posterior.split)
     tree = arviz_tree(model, observations, posterior, named, log_likelihood=False, dimensions=True)
     tree[_OWN] = xarray.DataTree(xarray.Dataset(arrays))
     tree.attrs[_VERSION_KEY] = FORMAT_VERSION
