@@ -58,6 +58,12 @@ def test_icu_posterior_density_has_all_its_modes(seed, real, real_reference):
     assert_density_matches(real("icu_arrivals").arrival_time_hhmm, expected, seed=seed)
 
 
+@pytest.mark.parametrize("name", ["turtles", "ants"])
+def test_one_von_mises_is_a_poor_fit(name, real):
+    fit = sm.estimate(real(name).direction_deg, "von_mises", units="degrees", seed=1)
+    assert "poor fit" in str(fit)
+
+
 def test_parvovirus_prevalence_by_age(real, real_reference):
     data = real("sero_parvovirus_belgium")
     expected = real_reference["computed_normal_mixtures"]["sero_parvovirus_belgium"][

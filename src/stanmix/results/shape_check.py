@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stanmix.data.compression import binned
 from stanmix.data.points import Points
 from stanmix.model.ensemble import Ensemble
 from stanmix.model.spaces import TURN
@@ -46,12 +47,32 @@ def misfit(ensemble: Ensemble, sample: Points) -> Misfit:
         low, high = np.append(-np.inf, edges), np.append(edges, np.inf)
     expected = np.maximum(ensemble.mass(low, high)[:, 0].mean(axis=0), 1e-12)
     statistic = 2 * sample.total * seen @ np.log(np.maximum(seen, 1e-300) / expected)
+    p_value = float(chdtrc(len(seen) - 1, statistic))
+    if ensemble.space.circular:
+        p_value = min(p_value, _broad_misfit(ensemble, sample))
     runs = np.cumsum(np.append(0, np.diff(seen > expected)))
     worst = np.flatnonzero(
         runs == np.bincount(runs, np.square(seen - expected) / expected).argmax()
     )
     return Misfit(
-        float(chdtrc(len(seen) - 1, statistic)),
+        p_value,
         float(np.abs(seen - expected).sum() / 2),
         *map(float, (low[worst[0]], high[worst[-1]], seen[worst].sum(), expected[worst].sum())),
     )
+
+
+def _broad_misfit(ensemble: Ensemble, sample: Points) -> float:
+    """Cox's test of the first two harmonics. It sees an opposite mode that lies within one bin."""
+    from scipy.special import chdtrc
+
+    if sample.rounding and np.ptp(sample.intervals, axis=0).max() > TURN / 15:
+        return 1.0
+    edges, few = np.linspace(0, TURN, 73), binned(sample, 64)
+    arcs = ensemble.thinned(32).mass(edges[:-1], edges[1:])[:, 0].mean(axis=0)
+    of_arcs, of_rows = (
+        np.exp(1j * np.outer(x, [1, 2])).view(float) for x in (edges[1:] - TURN / 144, few.x)
+    )
+    gap = few.count @ of_rows / sample.total - arcs @ of_arcs
+    # The ridge keeps the far tail of a narrow peak from deciding.
+    covariance = np.cov(of_arcs.T, aweights=arcs, ddof=0) + 0.003 * np.eye(4)
+    return float(chdtrc(3, sample.total * gap @ np.linalg.solve(covariance, gap)))
