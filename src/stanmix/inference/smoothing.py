@@ -1,28 +1,23 @@
-"""From a posed problem to a model of fixed kernels, and to what tells two classes of it apart."""
+"""From a posed problem to a model of fixed kernels."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from stanmix.arrays import Floats, Mask
 from stanmix.data.observations import design_of
 from stanmix.data.points import Points
-from stanmix.inference.controls import FEWEST_CONTROLS, Boundaries, mean_rank, typical_controls
+from stanmix.inference.boundary import (
+    find_boundary,
+    refuse_a_class_of_strays,
+    refuse_swapped_controls,
+)
 from stanmix.inference.pilot import Pilot, cell_widths, residuals, with_curve
 from stanmix.inference.problem import Problem, with_rounding
-from stanmix.model.smooth import Smooth, SmoothEvidence
+from stanmix.model.smooth import Smooth
 from stanmix.model.specification import Model
-from stanmix.model.valleys import Valley
-from stanmix.parsing.columns import refuse_rows
 
-# Both classes have a share of the kernels within these log odds of a valley.
-_SHARED = 4.0
 # A rounding step matters once it passes this share of the spread of the middle of the data.
 _COARSE = 0.01
-# A class of up to so many rows, and under this share, may be only faulty readings.
-_FEW, _STRAY_SHARE = 10, 0.015
-# Under this share, a class may be only an extreme of the other, if the controls say so.
-_SMALL_SHARE = 0.05
 
 
 def smoothed(problem: Problem) -> Problem:
@@ -40,98 +35,17 @@ def smoothed(problem: Problem) -> Problem:
         model = with_curve(model, Smooth(pilot.kernels, prior.base_weights[None]), prior)
     else:
         model = _two_classes(model, pilot, pooled)
-        _refuse_swapped_controls(problem, model, pooled[pooled.known >= 0])
-        _refuse_a_class_of_strays(problem, model, pooled)
+        refuse_swapped_controls(problem, model, pooled[pooled.known >= 0])
+        refuse_a_class_of_strays(problem, model, pooled)
     design = design_of(model.regression, observations.rows)
     return replace(problem, model=model, observations=observations.with_design(design))
 
 
 def _two_classes(model: Model, pilot: Pilot, pooled: Points) -> Model:
-    evidence, valleys, positive = _boundary(pilot, pooled)
+    evidence, valleys, positive = find_boundary(pilot, pooled)
     sides = np.array([1 - positive, positive])
     classes = sides * pilot.weights / (sides @ pilot.weights)[:, None]
     # The classes' sizes are for p to say. If the curve could say so too, they would form a ridge.
     prior = pilot.outlined_prior.keeping(classes[1] - classes[0], np.log(pilot.weights + 1e-300))
     smooth = Smooth(pilot.kernels, sides * prior.base_weights, tuple(valleys), evidence)
     return with_curve(model, smooth, prior)
-
-
-def _boundary(pilot: Pilot, pooled: Points) -> tuple[SmoothEvidence, list[Valley], Floats]:
-    """What tells the classes apart, the valleys, and each kernel's chance of being positive."""
-    x, valleys, controls = pilot.kernels.centres, pilot.valleys, pooled[pooled.known >= 0]
-    usable = [one for one in valleys if one.clear and _on_their_sides(controls, one)]
-    usable = [one for one in usable if not _hides_a_class(pooled, one)]
-    if not usable and (typical := typical_controls(pooled)).total >= FEWEST_CONTROLS:
-        return "controls", valleys, Boundaries.of(pilot.kernels, pilot.weights, typical).expected
-    if valleys := usable or valleys:
-        rise = valleys[0].steepness * (x - valleys[0].x)
-    else:
-        low, middle, high = x[np.searchsorted(np.cumsum(pilot.weights), [0.1, 0.5, 0.9])]
-        rise = 10 * (x - np.clip(middle, x[2], x[-3])) / max(high - low, np.diff(x).min())
-    positive = np.where(np.abs(rise) < _SHARED, (1 + np.tanh(rise / 2)) / 2, rise > 0)
-    positive[[0, -1]] = 0, 1
-    return "valley" if usable else "nothing", valleys, positive
-
-
-def _on_their_sides(controls: Points, valley: Valley) -> bool:
-    """Whether each class's controls mostly lie on its side of the valley."""
-    right = _above(controls, valley) == controls.known
-    seen, rightly = (np.bincount(controls.known, controls.count * x, 2) for x in (1, right))
-    return bool((rightly >= 0.75 * seen - 1).all())
-
-
-def _above(points: Points, valley: Valley) -> Mask:
-    above: Mask = points.x + 1e-9 * points.side > valley.x
-    return above
-
-
-def _hides_a_class(pooled: Points, valley: Valley) -> bool:
-    """Whether a valley leaves nearly all the rows in a class whose controls are unlike them."""
-    large, sample = int(valley.share_above > 0.5), pooled.sample
-    controls, own = pooled[pooled.known == large], sample[_above(sample, valley) == large]
-    if controls.total < FEWEST_CONTROLS or own.total < (1 - _SMALL_SHARE) * sample.total:
-        return False
-    rank, error = mean_rank(controls, own)
-    return bool((rank - 0.5) * (2 * large - 1) > max(3 * error, 0.05))
-
-
-def _refuse_swapped_controls(problem: Problem, model: Model, controls: Points) -> None:
-    assert model.smooth is not None
-    if model.smooth.evidence == "valley" or "controls" in problem.accepted:
-        return
-    for valley in model.smooth.valleys[:1]:
-        wrong = controls.count * (_above(controls, valley) != controls.known)
-        seen, wrongly = (np.bincount(controls.known, x, 2) for x in (controls.count, wrong))
-        large = _SMALL_SHARE < valley.share_above < 1 - _SMALL_SHARE
-        if valley.clear and large and (wrongly > seen / 2)[j := (wrongly - seen / 2).argmax()]:
-            cause = (
-                f"{wrongly[j]:g} of the {seen[j]:g} {('negative', 'positive')[j]} controls lie "
-                f"{('above', 'below')[j]} the valley in the readings, at "
-                f"{model.space.from_internal(np.array(valley.x)):.3g}. `known` is 0 for a negative "
-                "control and 1 for a positive one, and positives read higher: check the labels, or "
-                "leave these rows out."
-            )
-            condition = "the valley does not part the classes"
-            raise ValueError(problem.accepted.remedy(cause, "controls", condition))
-
-
-def _refuse_a_class_of_strays(problem: Problem, model: Model, pooled: Points) -> None:
-    """Controls that agree with the valley vouch for it."""
-    assert model.smooth is not None
-    if model.smooth.evidence != "valley" or "strays" in problem.accepted:
-        return
-    valley, sample, rows = model.smooth.valleys[0], pooled.sample, problem.observations.rows
-    small = int(valley.share_above < 0.5)
-    count = sample.count @ (_above(sample, valley) == small)
-    vouched = (pooled.known == small).any() or pooled.total - sample.total >= FEWEST_CONTROLS
-    if vouched or count > _FEW or count >= _STRAY_SHARE * sample.total:
-        return
-    outward = np.where(rows.usable & (rows.known < 0), rows.y * (2 * small - 1), -np.inf)
-    order = np.argsort(-outward)
-    far = outward >= outward[order[np.searchsorted(np.cumsum(rows.weights[order]), count - 0.5)]]
-    advice = (
-        f"Those alone would be the {'positives' if small else 'negatives'}, for a prevalence of "
-        f"{valley.share_above:.3g}. If they are faulty readings, correct or drop them."
-    )
-    remedy = problem.accepted.remedy(advice, "strays", "they are true readings")
-    refuse_rows(problem.column, far, "y", "lies far from all the other values", remedy)

@@ -2,8 +2,7 @@
 
 Stan keeps the boundary between the classes in one place, so that covariates can't move it. But the
 boundary is uncertain: each draw's density has a valley of its own, which only roughly gives the
-classes' shares where they overlap, and controls allow many boundaries. So each draw is split
-again.
+classes' shares where they overlap, and controls allow many boundaries. So each is split again.
 """
 
 from collections.abc import Callable, Sequence
@@ -25,6 +24,7 @@ from stanmix.model.valleys import Profile, Valley, stands_out
 _LEAST_VAGUE = 0.2
 _EXTREME_LOGIT, _STEEPEST = 27.0, 70.0
 _CELLS, _FEW_CELLS = 1000, 64
+# A valley that 1% of the draws lack is passed over in 40% of them.
 _DOUBT = 40
 # The log odds need not rise along a straight line. The sd of the error that this makes, as a share
 # of the rows that the best cut-off would misplace.
