@@ -104,10 +104,11 @@ def convergence_table(columns: Mapping[str, Floats], chains: int) -> pd.DataFram
     return pd.DataFrame(table[places], index=list(columns), columns=COLUMNS)
 
 
-def problems(table: pd.DataFrame, divergences: int) -> list[str]:
+def problems(table: pd.DataFrame, divergences: int, has_k: bool = True) -> list[str]:
     """What is wrong with a run, in plain words, each with its remedy."""
     found = []
-    simpler = "a smaller `k`, `equal_spread=True`, firmer `priors` or fewer terms in any formula"
+    simpler = "a smaller `k`, `equal_spread=True`, " * has_k
+    simpler += "firmer `priors` or fewer terms in any formula"
     if divergences:
         found.append(
             f"{divergences} of the iterations diverged, so part of the posterior may be missed. "

@@ -18,9 +18,9 @@ _FREEDOM = 1.7
 _LOWEST_OUTLINE = -60.0
 
 
-def random_walk(size: int) -> Floats:
+def _random_walk(size: int) -> Floats:
     """(size, H): standard normal coefficients give a curve whose second differences have an sd of
-    1, but for the fastest wiggles.
+    1, but for the fastest wiggles, which the kernels would blur anyway.
     """
     second = np.diff(np.eye(size), 2, axis=0)
     roughness, shapes = np.linalg.eigh(second.T @ second)
@@ -43,7 +43,7 @@ class CurvePrior:
     def on(cls, kernels: Kernels) -> "CurvePrior":
         """Its outline is a flat density, which falls away where the kernels widen in the tails."""
         below, above = map(int, np.isfinite(kernels.visible))
-        walk = random_walk(len(kernels.centres) - below - above)
+        walk = _random_walk(len(kernels.centres) - below - above)
         walk = np.pad(walk, ((below, above), (0, 0)), "edge")
         jumps = _JUMP * np.eye(len(walk))[:, [0] * below + [-1] * above]
         flat = np.minimum(kernels.widths, np.quantile(kernels.widths, 0.7))

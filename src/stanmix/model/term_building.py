@@ -7,7 +7,6 @@ from itertools import combinations, pairwise
 import numpy as np
 
 from stanmix.arrays import Floats
-from stanmix.model.curve_prior import random_walk
 from stanmix.model.terms import WEIGHTS, Catalytic, FixedTerms, Levels, Spline, through_knots
 from stanmix.model.variables import (
     Product,
@@ -275,7 +274,9 @@ def catalytic(infection: formulas.Infection, sample: Sample) -> Catalytic:
     if infection.smooth:
         # The force changes fastest in the young, whose bands are therefore narrower.
         edges = oldest * np.linspace(0, 1, _SMOOTH_BANDS + 1) ** 1.5
-        basis = random_walk(_SMOOTH_BANDS)[:, : _KNOTS - 1]
+        # A random walk would fall without end where no one is infected, and so diverge.
+        waves, along = np.arange(1, _KNOTS), (np.arange(_SMOOTH_BANDS) + 0.5) / _SMOOTH_BANDS
+        basis = np.cos(np.pi * np.outer(along, waves)) / (1 + np.square(waves / 3))
         places = np.searchsorted(edges, oldest * np.array([0.1, 0.4, 0.7])) - 1
         shown = {f"force[{name}={edges[j : j + 2].mean():.3g}]": int(j) for j in places}
         basis /= np.sqrt(np.square(basis).sum(axis=1).mean())

@@ -76,8 +76,8 @@ class Fit:
     def problems(self) -> list[str]:
         """Those of `diagnostics`, without the cost of working out its cautions."""
         posterior = self.posterior
-        sampled = posterior.nodes > 0
-        return convergence.problems(posterior.convergence, posterior.divergences) if sampled else []
+        found = posterior.convergence, posterior.divergences, not self.model.smooth
+        return convergence.problems(*found) if posterior.nodes else []
 
     @cached_property
     def evidence(self) -> Evidence:
