@@ -219,7 +219,7 @@ def _read_known(column: pd.Series, components: list[int | str]) -> Ints:
     given = column
     if not pd.api.types.is_any_real_numeric_dtype(column):
         text = column.astype(str).str.strip().str.lower()
-        text = text.str.replace(r"(?<=[a-z])[ _-]*(control|ctrl)$", "", regex=True).replace(names)
+        text = text.str.replace(r"([a-z])[\W_]*(control|ctrl)$", r"\1", regex=True).replace(names)
         column = text.where(column.notna())
     try:
         numbers = read_plain(column, "known")

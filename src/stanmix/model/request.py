@@ -57,7 +57,12 @@ class Request:
     def _read_smooth(cls, family: str, k: int, priors: Any, fixed: Any, formula: Any) -> "Request":
         request = replace(cls.read(family, k, False, False, priors, fixed, formula), smooth=True)
         what = "estimate_prevalence" if k == 2 else 'k="smooth"'
-        if request.family.circular or request.family.shapes:
+        if request.family.circular:
+            raise ValueError(
+                f"{what} is for values on the line; got the family {family!r}. On a circle, use "
+                "`estimate` with a number for `k`."
+            )
+        if request.family.shapes:
             raise ValueError(
                 f'{what} takes the family "normal" or "lognormal", which says only whether to '
                 f"work on the log scale; got {family!r}."
