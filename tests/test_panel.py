@@ -275,9 +275,10 @@ def test_one_file_holds_it_all(panel, tmp_path):
 
     panel["measles", "hills"].save(tmp_path / "one.nc")
     with (
-        xarray.open_datatree(tmp_path / "first.nc", group="fit_3") as tree,
+        xarray.open_datatree(tmp_path / "first.nc") as whole,
         xarray.open_datatree(tmp_path / "one.nc") as alone,
     ):
+        tree = whole["fit_3"]
         assert tree.attrs["label"] == "measles, hills"
         assert tree.equals(alone)
 
