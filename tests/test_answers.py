@@ -6,9 +6,18 @@ import pandas as pd
 import pytest
 from pytest import approx
 from scipy import stats
-from support import CASES, SIGMAS, case_quantiles, default_quantiles, generator, simulated
+from support import (
+    CASES,
+    SIGMAS,
+    case_quantiles,
+    default_quantiles,
+    generator,
+    quantiles,
+    simulated,
+)
 
 import stanmix as sm
+from stanmix.results.evidence import MISFIT, Evidence
 
 DATA = simulated("sim_two_normals_groups")
 
@@ -218,6 +227,15 @@ def test_one_component_fitted_with_two_is_not_separated(seed):
 def test_skewed_negatives_are_a_poor_fit():
     rng = generator(1)
     assert "poor fit" in cautions(np.append(rng.gamma(1.5, 0.6, 1500), rng.normal(16, 1, 300)), k=2)
+
+
+@pytest.mark.parametrize("mean", [0, 32, 203.3])
+@pytest.mark.parametrize(("kappa", "step"), [(20_000, None), (20_000, 1), (300, 10)])
+def test_a_narrow_peak_is_no_misfit(kappa, step, mean):
+    y = mean + np.degrees(quantiles((stats.vonmises(kappa), 5000)))
+    y = np.round(y / step) * step if step else y
+    fit = sm.estimate(y % 360, "von_mises", units="degrees", resolution=step, seed=1)
+    assert Evidence(fit.model, fit.observations, fit.posterior).misfit.p_value > MISFIT
 
 
 def test_membership_that_turns_back_inside_the_data():

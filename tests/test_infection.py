@@ -8,6 +8,7 @@ from scipy import optimize, stats
 from support import SIGMAS, assert_same_posterior, generator, mcse, quantiles
 
 import stanmix as sm
+from stanmix.results import infection
 
 AGES = np.arange(1, 41)
 
@@ -85,6 +86,16 @@ def test_a_constant_force_that_misses_some_ages_says_which():
     (caution,) = fitted(LATE[::4], "p ~ catalytic(age)").diagnostics.cautions
     assert "too high where `age` is" in caution
     assert "smooth=True" in caution
+
+
+def test_thinning_a_table_of_counts_invents_no_misfit(monkeypatch):
+    table = survey(-np.expm1(-0.04 * AGES), 200)
+    # The positives are recorded as a few rows with large counts.
+    table["n"] = np.where(table.positive, 10, 1)
+    table = table[~table.positive | (table.positive.cumsum() % 10 == 0)]
+    monkeypatch.setattr(infection, "_MOST_POINTS", 2000)
+    cautions = fitted(table, "p ~ catalytic(age)", counts="n").diagnostics.cautions
+    assert "where `age` is" not in " ".join(cautions)
 
 
 def test_prevalence_that_falls_with_age_contradicts_the_model():

@@ -3,6 +3,8 @@
 Most data are quantiles, whose counts are exact. An estimate may then miss by one binomial sd.
 """
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -303,3 +305,11 @@ def test_two_normals_that_overlap_are_not_refused(apart, grounds):
     found = fit.prevalence()
     assert found.mean() == approx(0.3, abs=found.std())
     assert fit.rests_on == grounds
+
+
+@pytest.mark.parametrize("offset", [0, 1e9])
+def test_the_valley_is_printed_with_enough_digits_to_place_it(offset):
+    y = offset + quantiles((stats.norm(), 300), (stats.norm(7), 300))
+    text = " ".join(str(sm.estimate_prevalence(y, "normal", seed=1)).split())
+    place = re.search(r"valley in the readings at (\S+)\.( |$)", text)[1]
+    assert 2 < float(place) - offset < 5

@@ -411,3 +411,18 @@ def test_calibration_takes_formulas():
     result = sm.calibrate("normal", priors=priors | {"sd_mu[g]": (0.2, 1)}, **options)
     assert {"mu[x]", "sd_mu[g]", "mu[g=3]"} <= set(result.ranks)
     assert result.table["coverage_95"].min() >= stats.binom(30, 0.95).ppf(1e-6) / 30
+
+
+def test_a_slope_and_random_levels_of_one_column_are_both_reported(tmp_path):
+    import xarray
+
+    parts = [quantiles((stats.norm(), 80 - 4 * j), (stats.norm(8), 20 + 4 * j)) for j in range(12)]
+    y = np.concatenate(parts) + generator(1).normal(0, 0.1, 1200)
+    table = pd.DataFrame({"y": y, "year": np.repeat(np.arange(12), 100)})
+    fit = sm.estimate("y", "normal", k=2, data=table, formula="p ~ year + (1 | year)", seed=1)
+    slope = np.polyfit(np.arange(12), special.logit(0.2 + 0.04 * np.arange(12)), 1)[0]
+    assert_covers(fit, {"p_1[year]": slope})
+    fit.save(tmp_path / "fit.nc")
+    with xarray.open_dataset(tmp_path / "fit.nc", group="posterior") as saved:
+        assert np.array_equal(saved["p_1[year]"].values.ravel(), fit.draws["p_1[year]"])
+        assert np.array_equal(saved["p_1[year]_"][..., 3].values.ravel(), fit.draws["p_1[year=3]"])

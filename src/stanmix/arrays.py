@@ -35,6 +35,11 @@ def log_sum_exp(values: Floats, axis: int) -> Floats:
     return total
 
 
+def logistic(log_odds: Floats) -> Floats:
+    chance: Floats = 1 / (1 + np.exp(-log_odds))
+    return chance
+
+
 def softmax(values: Floats, axis: int) -> Floats:
     odds = np.exp(values - values.max(axis=axis, keepdims=True))
     odds /= odds.sum(axis=axis, keepdims=True)

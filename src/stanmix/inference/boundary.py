@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from stanmix.arrays import Floats, Mask
+from stanmix.arrays import Floats, Mask, logistic
 from stanmix.data.points import Points
 from stanmix.inference.controls import FEWEST_CONTROLS, Boundaries, mean_rank, typical_controls
 from stanmix.inference.pilot import Pilot
 from stanmix.inference.problem import Problem
 from stanmix.model.smooth import SmoothEvidence
+from stanmix.model.spaces import reading_text
 from stanmix.model.specification import Model
 from stanmix.model.valleys import Valley
 from stanmix.parsing.columns import refuse_rows
@@ -32,7 +33,9 @@ def find_boundary(pilot: Pilot, pooled: Points) -> tuple[SmoothEvidence, list[Va
     else:
         low, middle, high = x[np.searchsorted(np.cumsum(pilot.weights), [0.1, 0.5, 0.9])]
         rise = 10 * (x - np.clip(middle, x[2], x[-3])) / max(high - low, np.diff(x).min())
-    positive = np.where(np.abs(rise) < _SHARED, (1 + np.tanh(rise / 2)) / 2, rise > 0)
+    positive = np.where(
+        np.abs(rise) < _SHARED, logistic(np.clip(rise, -_SHARED, _SHARED)), rise > 0
+    )
     positive[[0, -1]] = 0, 1
     return "valley" if usable else "nothing", valleys, positive
 
@@ -71,7 +74,7 @@ def refuse_swapped_controls(problem: Problem, model: Model, controls: Points) ->
             cause = (
                 f"{wrongly[j]:g} of the {seen[j]:g} {('negative', 'positive')[j]} controls lie "
                 f"{('above', 'below')[j]} the valley in the readings, at "
-                f"{model.space.from_internal(np.array(valley.x)):.3g}. `known` is 0 for a negative "
+                f"{reading_text(model.space, valley.x)}. `known` is 0 for a negative "
                 "control and 1 for a positive one, and positives read higher: check the labels, or "
                 "leave these rows out."
             )

@@ -184,11 +184,13 @@ class Model:
         fixed = {name for name, prior in (self.named_priors() | given).items() if not prior.free}
         if not self.weights_free:
             fixed |= {f"p_{label}" for label in self.components}
-        named = {one.name: one for one in self.quantities(self.reported(params, split))}
+        quantities = self.quantities(self.reported(params, split))
         if split and self.groups and self.is_identified:
             weights = split.corrected(naming.group_weights(self.family, self.regression, params).mT)
-            named |= {x.name: x for x in naming.group_quantities([0, 1], self.groups, weights.mT)}
-        free = [one for name, one in named.items() if name not in fixed]
+            anew = {x.name: x for x in naming.group_quantities([0, 1], self.groups, weights.mT)}
+            quantities = [anew.get(one.name, one) for one in quantities]
+        # In `year + (1 | year)`, the levels share their name with the slope.
+        free = [one for one in quantities if one.dimension or one.name not in fixed]
         if not self.mastiff_names:
             return free
         return [

@@ -82,5 +82,6 @@ def _posterior(
             name = escaped(one.dimension)
             while name in (*by_draw, *variables) or coords.setdefault(name, labels) != labels:
                 name += "_"
-            variables[escaped(one.name)] = (*by_draw, name), one.values.reshape(*shape, -1)
+            key = escaped(one.name) + "_" * (one.name in scalars)
+            variables[key] = (*by_draw, name), one.values.reshape(*shape, -1)
     return xarray.Dataset(variables, {**empty.coords, **coords}, empty.attrs)

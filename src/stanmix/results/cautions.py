@@ -10,7 +10,7 @@ from stanmix.data.points import Points
 from stanmix.model.ensemble import Ensemble
 from stanmix.model.parameters import Params, suffixed
 from stanmix.model.population import Population
-from stanmix.model.spaces import TURN, clock_text, resultant
+from stanmix.model.spaces import TURN, reading_text, resultant
 from stanmix.model.specification import Model
 from stanmix.model.terms import MEAN
 from stanmix.results import infection
@@ -116,10 +116,7 @@ def _poor_shape(evidence: Evidence) -> str:
     model, found = evidence.population.model, evidence.misfit
     if found.p_value > MISFIT or found.misplaced < 0.025:
         return ""
-    low, high = (
-        clock_text(y) if getattr(model.space, "name", "") == "hours" else f"{y:.3g}"
-        for y in model.space.canonical(model.space.from_internal(np.array([found.low, found.high])))
-    )
+    low, high = (reading_text(model.space, x) for x in (found.low, found.high))
     where = f"from {low} to {high}"
     if np.isinf([found.low, found.high]).any():
         where = f"below {high}" if np.isinf(found.low) else f"above {low}"
@@ -163,11 +160,12 @@ def _not_monotone(ensemble: Ensemble, sample: Points) -> str:
     fall = np.maximum.accumulate(top) - top
     if fall.max() < 0.1:
         return ""
-    y = ensemble.space.from_internal(points.x[[top[: fall.argmax()].argmax(), fall.argmax()]])
+    places = points.x[[top[: fall.argmax()].argmax(), fall.argmax()]]
+    low, high = (reading_text(ensemble.space, x) for x in places)
     cause = "of the shapes of the tails" if ensemble.family.shapes else "the sds differ"
     return (
-        f"Membership is not monotone within the data: a reading of {y[0]:.4g} is more likely to be "
-        f"in the top component than one of {y[1]:.4g}, because {cause}. "
+        f"Membership is not monotone within the data: a reading of {low} is more likely to be "
+        f"in the top component than one of {high}, because {cause}. "
         "Classify by `cutoff()`, or use estimate_prevalence, in which higher means more likely."
     )
 

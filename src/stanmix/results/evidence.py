@@ -13,6 +13,7 @@ from stanmix.inference.pilot import Pilot, without_shifts
 from stanmix.inference.posterior import Posterior
 from stanmix.model.ensemble import Ensemble
 from stanmix.model.population import Population
+from stanmix.model.spaces import reading_text
 from stanmix.model.specification import Model
 from stanmix.model.terms import MEAN
 from stanmix.model.valleys import Valley
@@ -154,7 +155,7 @@ class Evidence:
             raise ValueError(why)
 
     def _at(self, valley: Valley) -> str:
-        return f"{self.model.space.from_internal(np.array(valley.x)):.3g}"
+        return reading_text(self.model.space, valley.x)
 
     @property
     def statement(self) -> str:

@@ -1,5 +1,6 @@
 """The force of infection of a catalytic model, and ages at which the data contradict it."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -61,7 +62,8 @@ def _binned(population: Population, observations: Observations, even_odds: bool)
     force = sample.design.force
     assert force is not None
     if len(sample) > _MOST_POINTS:
-        sample = sample[systematic(sample.count, _MOST_POINTS)[0]]
+        chosen, counts = systematic(sample.count, _MOST_POINTS)
+        sample = replace(sample[chosen], count=counts * _MOST_POINTS / sample.total)
     central, ages = population.params.central(circular=False), force.ages[sample.cell]
     values = sample.design.at(model.family, central, sample.cell)
     judged = values._replace(log_weights=np.zeros((1, 2, 1))) if even_odds else values

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stanmix.arrays import Floats
 from stanmix.data.compression import binned
 from stanmix.data.points import Points
 from stanmix.model.ensemble import Ensemble
@@ -67,12 +68,23 @@ def _broad_misfit(ensemble: Ensemble, sample: Points) -> float:
 
     if sample.rounding and np.ptp(sample.intervals, axis=0).max() > TURN / 15:
         return 1.0
-    edges, few = np.linspace(0, TURN, 73), binned(sample, 64)
+    few = binned(sample, 64)
+    edges = _arc_edges(few)
     arcs = ensemble.thinned(32).mass(edges[:-1], edges[1:])[:, 0].mean(axis=0)
     of_arcs, of_rows = (
-        np.exp(1j * np.outer(x, [1, 2])).view(float) for x in (edges[1:] - TURN / 144, few.x)
+        np.exp(1j * np.outer(x, [1, 2])).view(float) for x in ((edges[:-1] + edges[1:]) / 2, few.x)
     )
     gap = few.count @ of_rows / sample.total - arcs @ of_arcs
     # The ridge keeps the far tail of a narrow peak from deciding.
     covariance = np.cov(of_arcs.T, aweights=arcs, ddof=0) + 0.003 * np.eye(4)
     return float(chdtrc(3, sample.total * gap @ np.linalg.solve(covariance, gap)))
+
+
+def _arc_edges(points: Points) -> Floats:
+    """Once round the circle, with short arcs where the rows are, and one for each rounded value."""
+    low, high = points.intervals if points.rounding else (points.x, points.x)
+    even = np.linspace(0, TURN, 72, endpoint=False)
+    free = ((even[:, None] - low) % TURN >= high - low).all(axis=1)
+    edges = np.sort(np.concatenate([even[free], low, high]) % TURN)
+    edges = edges[np.diff(edges, append=edges[0] + TURN) > 1e-9]
+    return np.append(edges, edges[0] + TURN)
