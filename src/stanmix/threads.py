@@ -1,7 +1,7 @@
 """NumPy's linear algebra on one thread, for as long as a fit needs it.
 
-A fit's matrices are small. On a busy machine, their threads would wait for each other a hundred
-times longer than they work.
+A fit's matrices are small. On a busy machine, their threads would wait for each other far
+longer than they work.
 """
 
 import threading

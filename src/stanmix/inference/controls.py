@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from stanmix.arrays import Floats, chunks, softmax, tally
+from stanmix.arrays import Floats, chunks, logistic, softmax, tally
 from stanmix.data.compression import binned
 from stanmix.data.points import Points
 from stanmix.inference.curve import each_kernel
@@ -72,11 +72,11 @@ class Boundaries:
             axes = map(np.linspace, box[:, 0], box[:, 1], (_PLACES, _STEPS))
             place, slope = grid = np.reshape(np.meshgrid(*axes), (2, -1))
             rise = slope[:, None] * (distance - place[:, None])
-            positive = _chance(rise)
-            own = np.where(controls.known, positive @ members.T, _chance(-rise) @ members.T)
+            positive = logistic(rise)
+            own = np.where(controls.known, positive @ members.T, logistic(-rise) @ members.T)
             # Jeffreys's prior on the prevalence, which doesn't discount none or all.
-            spread = np.sqrt((positive @ weights) * (_chance(-rise) @ weights))
-            prior = np.log((positive * _chance(-rise)) @ weights * slope / spread + 1e-300)
+            spread = np.sqrt((positive @ weights) * (logistic(-rise) @ weights))
+            prior = np.log((positive * logistic(-rise)) @ weights * slope / spread + 1e-300)
             prior -= np.square((slope - _SLOPE_MEAN) / _SLOPE_SD) / 2
             found = cls(rise, prior + np.log(own + 1e-300) @ controls.count, seen, weights)
             height = found._log_posterior(weights[None])[0]
@@ -90,7 +90,7 @@ class Boundaries:
     def expected(self) -> Floats:
         """(E,) each kernel's chance of being positive."""
         chances = softmax(self._log_posterior(self.weights[None]), axis=1)
-        expected: Floats = np.clip(chances[0] @ _chance(self.rise), 1e-9, 1 - 1e-9)
+        expected: Floats = np.clip(chances[0] @ logistic(self.rise), 1e-9, 1 - 1e-9)
         return expected
 
     def draw(self, weights: Floats, rng: np.random.Generator) -> Floats:
@@ -109,13 +109,8 @@ class Boundaries:
         height = np.tile(self.log_chance, (len(weights), 1))
         for count, sign in zip(self.seen, (-1, 1), strict=True):
             if count:
-                height -= count * np.log(weights @ _chance(sign * self.rise).T + 1e-300)
+                height -= count * np.log(weights @ logistic(sign * self.rise).T + 1e-300)
         return height
-
-
-def _chance(log_odds: Floats) -> Floats:
-    chance: Floats = 1 / (1 + np.exp(-log_odds))
-    return chance
 
 
 def _distances(kernels: Kernels, weights: Floats, controls: Points) -> Floats:

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from stanmix.arrays import Floats, Mask
+from stanmix.arrays import Floats, Mask, logistic
 from stanmix.data.points import Points
 from stanmix.inference.controls import Boundaries, typical_controls
 from stanmix.inference.pilot import without_shifts
@@ -71,7 +71,7 @@ def _by_controls(
 ) -> tuple[Floats, Floats]:
     """Each draw's prevalence, and the (B, E) log odds that each kernel is positive."""
     rise = Boundaries.of(smooth.kernels, weights.mean(axis=0), controls).draw(weights, rng)
-    positive = 1 / (1 + np.exp(-rise))
+    positive = logistic(rise)
     misplaced = np.vecdot(weights, np.minimum(positive, 1 - positive))
     return rng.normal(np.vecdot(weights, positive), _BENT * misplaced), rise
 
@@ -112,8 +112,7 @@ def _typical_weights(population: Population, wanted: Floats, before: Floats) -> 
     """(B, 2) weights of the typical row, under which the log odds of all the rows are `wanted`."""
 
     def weights(logit: Floats) -> Floats:
-        both: Floats = 1 / (1 + np.exp(np.column_stack([logit, -logit])))
-        return both
+        return logistic(np.column_stack([-logit, logit]))
 
     model, params = population.model, population.params
     if not model.regression.moves(WEIGHTS):
@@ -134,7 +133,10 @@ def _typical_weights(population: Population, wanted: Floats, before: Floats) -> 
 
 
 def _solved(rising: Callable[[Floats], Floats], wanted: Floats, reach: float) -> Floats:
-    """For each draw, where a function that is nowhere steep has the wanted value."""
+    """For each draw, where a function that is nowhere steep has the wanted value.
+
+    Unlike `roots`, it takes a fixed number of steps, and gives the nearer end if there is no root.
+    """
     low, high = np.full(len(wanted), -reach), np.full(len(wanted), reach)
     short, over = np.full(len(wanted), -1.0), np.ones(len(wanted))
     while reach > 0.1:

@@ -238,6 +238,9 @@ class Ensemble:
         values = np.empty(len(member))
         for rows in chunks(len(member), len(self.arguments) // 4):
             b, g, k, u = member[rows], group[rows], component[rows], piece[rows]
-            own = (x[b, g * (x.shape[1] > 1), k, u * (x.shape[3] > 1)] for x in self.arguments)
+            own = (
+                x[b, g if x.shape[1] > 1 else 0, k, u if x.shape[3] > 1 else 0]
+                for x in self.arguments
+            )
             values[rows] = self.family.sample(rng, *own)
         return self.space.canonical(self.space.from_internal(values)), component

@@ -122,7 +122,7 @@ def effect_quantities(
         if isinstance(term, FixedTerms):
             yield from _fixed(family, space, effect, term, params, own)
         elif isinstance(term, Curve):
-            yield Quantity(term.title, sd_of(effect, params) if effect.sd else own[:, -1, 0])
+            yield Quantity(term.title, sd_of(effect, params))
         elif isinstance(term, Catalytic):
             yield from _forces(regression, params)
             if effect.sd:

@@ -24,7 +24,7 @@ class Smooth:
 
     def shaped(self, regression: Regression, params: Params) -> Params:
         """With the kernels' weights that the curve's coefficients give."""
-        curve = sum(
+        (curve,) = (
             params.coefficients[..., regression.columns(number)] @ term.basis.T
             for number, term in enumerate(regression.terms)
             if isinstance(term, Curve)

@@ -46,8 +46,8 @@ def plot_effect(
     `fit.at`. Means and spreads take them at their average.
 
     Args:
-        what: "prevalence", "mass", "cutoff", "activity_level", or a parameter such as "mu",
-            "kappa_1" or "p_0".
+        what: "prevalence", "mass", "cutoff", "force_of_infection", "activity_level", or a
+            parameter such as "mu", "kappa_1" or "p_0".
         by: The column along the axis. A second gives the colours, and a third the panels.
             By default it is the fit's `groups`.
         between: The range of "mass".

@@ -7,6 +7,7 @@ from stanmix.model import answers
 from stanmix.model.ensemble import Ensemble
 from stanmix.model.mixture import Mixture
 from stanmix.results.fit import Fit
+from stanmix.results.summaries import draw_index
 
 
 def ensemble_of(source: Fit | Mixture) -> Ensemble:
@@ -30,4 +31,5 @@ def overlap(a: Fit | Mixture, b: Fit | Mixture) -> pd.Series | float:
     # one posterior must keep their draws together.
     same = isinstance(b, Fit) and a.posterior is b.posterior
     partner = (np.arange(len(first)) + (0 if same else len(second) // 2 + 1)) % len(second)
-    return pd.Series(answers.overlap(first, second[partner]), a.draws.index, name="overlap")
+    index = draw_index(*a.posterior.statistics.shape[:2])
+    return pd.Series(answers.overlap(first, second[partner]), index, name="overlap")

@@ -82,7 +82,7 @@ class Kernels(Normal):
 
     @cached_property
     def _knots(self) -> Floats:
-        """Close enough for a cubic to give the log density to about 1e-4."""
+        """Close enough for a cubic to follow the log density between them."""
         within = self.centres[:, None] + self.widths[:, None] * [-0.77, -0.385, 0, 0.385]
         ends = [0, 1, -2, -1]
         tails = self.centres[ends, None] + self.widths[ends, None] * np.linspace(-1, 1, 33) * _REACH
