@@ -8,6 +8,7 @@ import pandas as pd
 
 from stanmix.arrays import Floats, Ints, chunks
 from stanmix.model.ensemble import Ensemble
+from stanmix.model.families import Family
 from stanmix.model.spaces import TURN, Circle, Line, Space, read_position
 from stanmix.parsing.arguments import number_list
 from stanmix.parsing.labels import Label, find_labels
@@ -53,6 +54,16 @@ def check_by_group(has_groups: bool, weights: Any) -> None:
         raise ValueError("`by_group` needs a model with groups. Pass `groups` when fitting.")
     if weights is not None:
         raise ValueError("`weights` combines the groups, so it can't go with `by_group=True`.")
+
+
+def mean_vectors(family: Family, mu: Floats, spread: Floats) -> Floats:
+    """Of components on a circle, as complex numbers."""
+    if not family.circular:
+        raise ValueError(
+            'A mean direction and a resultant length need a circular family, such as "von_mises".'
+        )
+    vectors: Floats = np.exp(-np.square(family.sd(spread)) / 2) * np.exp(1j * mu)
+    return vectors
 
 
 def _grid_points(ensemble: Ensemble) -> int:

@@ -203,6 +203,18 @@ class Mixture:
         """The mean of a circular density over its maximum."""
         return float(answers.activity_level(self.ensemble)[0])
 
+    def mean_direction(self) -> float:
+        """The direction of the mean vector of a circular density."""
+        return float(self.ensemble.space.report_means(np.angle([self._mean_vector()]))[0])
+
+    def resultant_length(self) -> float:
+        """The length of that vector."""
+        return abs(self._mean_vector())
+
+    def _mean_vector(self) -> complex:
+        one = self.ensemble.pooled()
+        return complex((one.weights * answers.mean_vectors(one.family, *one.arguments[:2])).sum())
+
     def peaks(self) -> pd.DataFrame:
         """A row per peak of the density."""
         return peak_table(self.ensemble, 0.95)

@@ -11,6 +11,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from stanmix.arrays import Floats, Ints, chunks, evenly, run_starts, systematic
+from stanmix.model.answers import mean_vectors
 from stanmix.model.design import Values
 from stanmix.model.ensemble import Ensemble
 from stanmix.model.parameters import Params
@@ -164,6 +165,16 @@ class Population:
             return each
 
         return np.minimum(self.average(in_range), 1)
+
+    def mean_vector(self) -> Floats:
+        """(B, G) complex means of the unit vectors on a circle."""
+        family = self.model.family
+
+        def summed(values: Values, shares: Floats) -> Floats:
+            each: Floats = (shares * mean_vectors(family, *values.arguments[:2])).sum(axis=1)
+            return each
+
+        return self.average(summed)
 
     def average(
         self, function: Callable[[Values, Floats], Floats], places: Collection[int] | None = None

@@ -14,12 +14,12 @@ class Accepted:
     offered: bool = True  # whether the call has an `accept` argument
 
     @classmethod
-    def read(cls, accept: Any) -> "Accepted":
+    def read(cls, accept: Any, checks: tuple[str, ...] = CHECKS) -> "Accepted":
         names = accept if isinstance(accept, list | tuple | set) else [accept]
         names = [] if accept is None else names
-        if not all(isinstance(name, str) and name in CHECKS for name in names):
+        if not all(isinstance(name, str) and name in checks for name in names):
             raise ValueError(
-                f"`accept` must be one of {', '.join(map(repr, CHECKS))}, or a list of them; "
+                f"`accept` must be one of {', '.join(map(repr, checks))}, or a list of them; "
                 f"got {accept!r}."
             )
         return cls(frozenset(names))

@@ -10,9 +10,11 @@ from stanmix.data.points import Points
 from stanmix.model.ensemble import Ensemble
 from stanmix.model.parameters import Params, suffixed
 from stanmix.model.population import Population
+from stanmix.model.regression import GROUP
 from stanmix.model.spaces import TURN, reading_text, resultant
 from stanmix.model.specification import Model
 from stanmix.model.terms import MEAN
+from stanmix.parsing.tables import Table
 from stanmix.results import infection
 from stanmix.results.evidence import MISFIT, Evidence
 from stanmix.results.rowwise import ensemble_membership
@@ -31,6 +33,8 @@ def cautions(evidence: Evidence) -> list[str]:
         infection.waning(population, observations, infection.CAUTION)
         or infection.misfit(population, observations),
     ]
+    if model.groups:
+        found.append(evidence.against_levels((GROUP,), "shape", Table()))
     if model.controlled and evidence.rests_on == "controls":
         found.append(_unlike_controls(model, params, table))
     if model.smooth:
@@ -121,8 +125,10 @@ def _poor_shape(evidence: Evidence) -> str:
     if np.isinf([found.low, found.high]).any():
         where = f"below {high}" if np.isinf(found.low) else f"above {low}"
     remedy = "another family or a larger `k`"
-    if not (model.space.circular or model.regression.moves_components):
-        remedy = "estimate_prevalence" if model.k == 2 else 'k="smooth"'
+    if not (model.regression.moves_components or model.uniform):
+        remedy = (
+            "estimate_prevalence" if model.k == 2 and not model.space.circular else 'k="smooth"'
+        )
         remedy += ", which assumes no shape"
     effect = ""
     if evidence.has_classes and (valley := evidence.valley):

@@ -17,7 +17,8 @@ from stanmix.model.spaces import reading_text
 from stanmix.model.specification import Model
 from stanmix.model.terms import MEAN
 from stanmix.model.valleys import Valley
-from stanmix.results import asking, infection
+from stanmix.parsing.tables import Table
+from stanmix.results import asking, group_check, infection
 from stanmix.results.shape_check import Misfit, misfit
 
 RestsOn = Literal["valley", "controls", "shape", "nothing"]
@@ -60,6 +61,20 @@ class Evidence:
     @cached_property
     def misfit(self) -> Misfit:
         return misfit(self.ensemble, self.sample) if len(self.sample) else Misfit(1, 0)
+
+    def against_levels(self, by: tuple[str, ...], aspect: group_check.Aspect, asked: Table) -> str:
+        """Why the counts of these columns' levels, and of those asked about, contradict a model on
+        a circle; if they do.
+        """
+        if not (self.model.space.circular and len(self.sample)):
+            return ""
+        cells = self.observations.rows.cells.columns
+        asked = asked.only(x for x in asked.columns if group_check.has_levels(cells[x]))
+        if not (by := tuple(dict.fromkeys([*asked.columns, *by]))):
+            return ""
+        parts = self.model, self.observations, self.few.params, asking.Asked()
+        fitted = asking.population_of(*parts, by)
+        return group_check.contradiction(fitted, self.observations, aspect, asked)
 
     @property
     def has_classes(self) -> bool:

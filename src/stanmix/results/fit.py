@@ -25,7 +25,17 @@ from stanmix.model.roc import read_specificities
 from stanmix.model.spaces import read_positions
 from stanmix.model.specification import Model
 from stanmix.parsing import arguments
-from stanmix.results import asking, classifying, curves, infection, levels, new_rows, storage
+from stanmix.parsing.overrides import Accepted
+from stanmix.results import (
+    asking,
+    classifying,
+    curves,
+    group_check,
+    infection,
+    levels,
+    new_rows,
+    storage,
+)
 from stanmix.results.arviz_data import arviz_tree
 from stanmix.results.asking import Asked
 from stanmix.results.by_row import parameters_by_row
@@ -45,7 +55,8 @@ class Fit:
     """What `estimate` returns. Values in and out are in the user's units.
 
     Answers are about the fitted rows, or about those given to `at`. Their `by` names a column, or
-    a list of them, and gives the answer for each of its levels.
+    a list of them, and gives the answer for each of its levels. On a circle, an answer that the
+    levels' own counts contradict is refused, unless it is asked for with accept="misfit".
     """
 
     model: Model
@@ -165,6 +176,17 @@ class Fit:
             self._populations[by] = asking.population_of(*parts, by, self.posterior.split)
         return self._populations[by]
 
+    def checked_population(
+        self, by: tuple[str, ...], aspect: group_check.Aspect, accept: Any
+    ) -> Population:
+        """The same, unless the counts of the levels that it is about contradict that aspect."""
+        population, given = self.population(by), self.asked.covariates
+        if "misfit" not in Accepted.read(accept, ("misfit",)) and not self.is_prior:
+            own = [name for name in by if self.asked.rows is None or name not in self.asked.rows]
+            if why := self.evidence.against_levels(tuple(own), aspect, given):
+                raise ValueError(f'{why} For this model\'s answer anyway, pass accept="misfit".')
+        return population
+
     @cached_property
     def _populations(self) -> dict[tuple[str, ...], Population]:
         return {}
@@ -209,11 +231,11 @@ class Fit:
         return membership_table(*parts, chosen, y, groups, data)
 
     def mass(
-        self, lower: Any, upper: Any, by_group: bool = False, *, by: Any = None
+        self, lower: Any, upper: Any, by_group: bool = False, *, by: Any = None, accept: Any = None
     ) -> pd.Series | pd.DataFrame:
         """Probability between two values; on a circle, going up from `lower` and round."""
         ends = answers.read_range(self.model.space, lower, upper)
-        population = self.population(asking.read_by(by, by_group))
+        population = self.checked_population(asking.read_by(by, by_group), ends, accept)
         return self._by_level(population.mass(*ends), "mass", population)
 
     def positives(self, positive: Any = None) -> tuple[int, ...]:
@@ -288,16 +310,28 @@ class Fit:
         forces = infection.force_of_infection(population)
         return self._by_level(forces, "force_of_infection", population)
 
-    def activity_level(self, *, by: Any = None) -> pd.Series | pd.DataFrame:
+    def activity_level(self, *, by: Any = None, accept: Any = None) -> pd.Series | pd.DataFrame:
         """The mean of a circular density over its maximum."""
-        population = self.population(asking.read_by(by, False))
+        population = self.checked_population(asking.read_by(by, False), "shape", accept)
         each = np.column_stack(list(map(answers.activity_level, population.each_group())))
         return self._by_level(each, "activity_level", population)
 
-    def peaks(self, prob: float = 0.95, *, by: Any = None) -> pd.DataFrame:
+    def peaks(self, prob: float = 0.95, *, by: Any = None, accept: Any = None) -> pd.DataFrame:
         """A row per peak of the density: position, interval and the probability that it exists."""
         prob = arguments.probability(prob, "prob")
-        return levels.peaks_by_level(self.population(asking.read_by(by, False)), prob)
+        population = self.checked_population(asking.read_by(by, False), "shape", accept)
+        return levels.peaks_by_level(population, prob)
+
+    def mean_direction(self, *, by: Any = None, accept: Any = None) -> pd.Series | pd.DataFrame:
+        """The direction of the mean vector of a circular density, with no seam among its draws."""
+        population = self.checked_population(asking.read_by(by, False), "mean", accept)
+        directions = self.model.space.report_means(np.angle(population.mean_vector()))
+        return self._by_level(directions, "mean_direction", population)
+
+    def resultant_length(self, *, by: Any = None, accept: Any = None) -> pd.Series | pd.DataFrame:
+        """The length of that vector: 0 with no preferred direction, and 1 with only one."""
+        population = self.checked_population(asking.read_by(by, False), "mean", accept)
+        return self._by_level(np.abs(population.mean_vector()), "resultant_length", population)
 
     def predict(
         self, n: int | None = None, *, draws: int | None = None, seed: Any = None

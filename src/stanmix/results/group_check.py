@@ -1,0 +1,148 @@
+"""Whether the groups' own counts on a circle contradict what a model says of them."""
+
+from typing import Literal
+
+import numpy as np
+
+from stanmix.arrays import Floats, Ints, Mask
+from stanmix.data.observations import Observations
+from stanmix.data.points import Points
+from stanmix.model.population import Population
+from stanmix.model.regression import GROUP
+from stanmix.model.spaces import TURN, reading_text
+from stanmix.parsing.labels import label_titles, places_of
+from stanmix.parsing.tables import Column, Table
+from stanmix.results import asking
+
+# What an answer depends on: the whole density, its mean vector, or the mass between two angles.
+Aspect = Literal["shape", "mean"] | tuple[Floats, Floats]
+
+_DRAWS, _FEWEST_ROWS, _MOST_LEVELS = 32, 10, 100
+# A contradiction is this unlikely by chance, and is of this many sds of a single row.
+_CHANCE, _MATTERS = 0.001, 0.12
+# Keeps the far tail of a narrow peak from deciding.
+_RIDGE = 0.003
+
+
+def has_levels(column: Column) -> bool:
+    return column.labels is not None or len(np.unique(column.values)) <= _MOST_LEVELS
+
+
+def contradiction(
+    fitted: Population, observations: Observations, aspect: Aspect, asked: Table
+) -> str:
+    """Why an answer can't be given for each level, with the call that works; if so.
+
+    Args:
+        fitted: The fitted rows, split into the levels.
+        asked: The values of some of those columns that the answer is about.
+    """
+    points, level = _rows_by_level(fitted, observations)
+    sizes = np.bincount(level, points.count, len(fitted.groups))
+    places = np.sort(np.argsort(-sizes)[: min((sizes >= _FEWEST_ROWS).sum(), _MOST_LEVELS)])
+    if len(fitted.groups) < 2 or not (wanted := _wanted(fitted, asked)[places]).any():
+        return ""
+    edges = _edges(points, aspect)
+    arc = np.searchsorted(edges[1:-1], edges[0] + (points.x - edges[0]) % TURN, "right")
+    arcs, sizes, own = len(edges) - 1, sizes[places], np.isin(level, places)
+    place = np.searchsorted(places, level[own]) * arcs + arc[own]
+    seen = np.bincount(place, points.count[own], len(places) * arcs).reshape(-1, arcs)
+    expected = fitted.thinned(_DRAWS).ensemble(places).mass(edges[:-1], edges[1:]).mean(axis=0)
+    gaps, features = seen / sizes[:, None] - expected, _features(edges, aspect)
+    if (worst := _worst(gaps, expected, features, sizes, wanted)) is None:
+        return ""
+    if isinstance(aspect, tuple):
+        ends, inside = [float(end[0]) for end in aspect], features[:, 0]
+    else:
+        behind = np.append(0, np.cumsum(gaps[worst]))
+        first, last = int(behind.argmin()), int(behind.argmax())
+        ends, inside = (
+            list(edges[[first, last]]),
+            (np.arange(arcs) - first) % arcs < (last - first) % arcs,
+        )
+    model, names = fitted.model, " and ".join(f"`{x}`" for x in _names(fitted, observations))
+    low, high = (reading_text(model.space, end) for end in ends)
+    (label,) = label_titles([fitted.groups[places[worst]]])
+    cause = (
+        "in a way that the model leaves out"
+        if model.smooth
+        else "in more than these components can follow"
+    )
+    return (
+        f"The rows differ by {names} {cause}. Of the "
+        f"{sizes[worst]:,.0f} rows of {label!r}, {seen[worst] @ inside / sizes[worst]:.0%} lie "
+        f"from {low} to {high}, but the model puts {expected[worst] @ inside:.0%} there. Fit again "
+        f'with k="smooth" and {_remedy(fitted, observations)}, which gives each its own curve.'
+    )
+
+
+def _names(fitted: Population, observations: Observations) -> list[str]:
+    return list(dict.fromkeys(observations.data.group_name if x == GROUP else x for x in fitted.by))
+
+
+def _remedy(fitted: Population, observations: Observations) -> str:
+    if [asking.model_name(name, observations) for name in fitted.by] == [GROUP]:
+        return "the same `groups`"
+    names = _names(fitted, observations)
+    terms = (f"C({name if name.isidentifier() else f'`{name}`'})" for name in names)
+    return f'formula="shape ~ {" * ".join(terms)}"'
+
+
+def _rows_by_level(fitted: Population, observations: Observations) -> tuple[Points, Ints]:
+    rows = observations.rows
+    columns, by_row = asking.fitted_columns(observations, fitted.by)
+    distinct, which = columns.only(fitted.by).distinct()
+    level = places_of(distinct.row_labels(), fitted.groups)[which]
+    if by_row is None:
+        points = observations.table.sample
+        level = level[points.cell]
+    else:
+        used = rows.usable & (rows.known < 0)
+        points, level = observations.points(rows, used), level[used]
+    return points[level >= 0], level[level >= 0]
+
+
+def _wanted(fitted: Population, asked: Table) -> Mask:
+    levels = fitted.cells([]).table.only(fitted.by).distinct()[0]
+    return levels.only(asked.columns).places_in(asked) >= 0
+
+
+def _edges(points: Points, aspect: Aspect) -> Floats:
+    """Once round the circle: the rounding's intervals, or arcs that are short among the rows."""
+    if points.rounding:
+        low, high = (float(end[0]) for end in points[:1].intervals)
+        cells = round(TURN / (high - low))
+        if abs(cells * (high - low) - TURN) < 1e-6:
+            return low + np.append(np.arange(0, cells, cells // 120 + 1), cells) * (high - low)
+    ends = np.ravel(aspect) if isinstance(aspect, tuple) else []
+    among = points.quantiles(list(np.linspace(0, 1, 25))) - 1e-9
+    edges = np.unique(np.concatenate([np.arange(48) * TURN / 48, among, ends]) % TURN)
+    return np.append(edges, TURN)
+
+
+def _features(edges: Floats, aspect: Aspect) -> Floats:
+    """(arcs, F) whose averages the answer depends on."""
+    if isinstance(aspect, tuple):
+        low, high = aspect
+        turns, part = np.divmod(edges - low, TURN)
+        covered = turns * (high - low) + np.minimum(part, high - low)
+        return np.asarray(np.clip(np.diff(covered) / np.diff(edges), 0, 1)[:, None])
+    orders = [1] if aspect == "mean" else [1, 2, 3]
+    return np.asarray(np.exp(1j * np.outer((edges[:-1] + edges[1:]) / 2, orders)).view(float))
+
+
+def _worst(
+    gaps: Floats, expected: Floats, features: Floats, sizes: Floats, wanted: Mask
+) -> int | None:
+    """The wanted level that is furthest off, if score tests of each level or of all say so."""
+    from scipy.special import chdtrc
+
+    count, centred = features.shape[1], features - (expected @ features)[:, None]
+    covariance = centred.mT @ (expected[..., None] * centred) + _RIDGE * np.eye(count)
+    off = (gaps @ features)[..., None]
+    scores = sizes * (off.mT @ np.linalg.solve(covariance, off))[:, 0, 0]
+    chance = min(chdtrc(count * len(sizes), scores.sum()), len(sizes) * chdtrc(count, scores.max()))
+    large = wanted & (scores - count > sizes * _MATTERS**2)
+    if chance > _CHANCE or chdtrc(count, (scores * large).max()) > 10 * _CHANCE:
+        return None
+    return int((scores * large).argmax())
