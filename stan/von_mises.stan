@@ -4,6 +4,7 @@
  *
  *   the component of a row ~ categorical(the row's weights), summed out
  *   y ~ von_mises(the row's mean, the row's kappa) of that component
+ *   a swap component has one of the row's non-targets for its mean, summed out
  *
  *   a row's weights = softmax(log(p) + its effects)
  *   a row's means = mu + its effects
@@ -30,11 +31,14 @@ data {
   // A quadrature rule over the interval that y was rounded from; the one point 0 if it is exact.
   int<lower=1> Q;
   vector[Q] rule_offset, rule_weight;
+  #include include/swap_data.stan
 
   // Priors. Each is cut to its bounds, and equal bounds fix a value.
   vector[K] mu_lower, mu_upper, mu_location;
   vector<lower=0>[K] mu_concentration; // 0 for uniform
-  int<lower=1, upper=K> L; // distinct values of kappa: the first K - L + 1 components share one
+  int<lower=0, upper=1> opposite; // whether mu[2] lies half a turn from mu[1], whatever its bounds
+  int<lower=1, upper=K> L; // distinct values of kappa
+  array[K] int<lower=1, upper=L> kappa_place; // which of them each component has
   vector<lower=0>[L] kappa_lower, kappa_upper;
   array[L] int<lower=0, upper=6> kappa_kind; // see positive_prior_lpdf
   vector[L] kappa_location, kappa_scale, kappa_shape;
@@ -52,10 +56,11 @@ transformed data {
   int circular = 1;
   vector[L] other_lower = kappa_lower;
   vector[L] other_upper = kappa_upper;
-  array[K] int kappa_place = append_array(rep_array(1, K - L), linspaced_int_array(L, 1, L));
   int effect_count = K * (mu_rows + kappa_rows);
   #include include/sizes.stan
   matrix[N, 2] halves = half_angles(y);
+  #include include/swap_pairs.stan
+  array[pairs] int pair_kappa = kappa_row[pair_row];
   vector[V] grid_log_peak;
   for (v in 1 : V) {
     grid_log_peak[v] = von_mises_log_peak(grid[v]);
@@ -75,6 +80,9 @@ transformed parameters {
   {
     #include include/coordinates.stan
     kappa = other[kappa_place];
+    if (opposite) {
+      mu[2] = mu[1] + pi();
+    }
   }
 }
 model {
@@ -98,12 +106,27 @@ model {
     }
   }
 
+  vector[swap ? N : 0] swapped = rep_vector(0, swap ? N : 0); // the swap component's density
+  if (swap) {
+    vector[rows(kappas)] steepness = rep_vector(0, rows(kappas));
+    vector[rows(kappas)] height = rep_vector(0, rows(kappas));
+    for (r in 1 : rows(kappas)) {
+      steepness[r : r] = rep_vector(-2 * kappas[r, swap], 1);
+      height[r : r] = rep_vector(exp(von_mises_log_peak(kappas[r, swap])), 1);
+    }
+    vector[pairs] each = exp(steepness[pair_kappa] .* pair_sine);
+    swapped = height[kappa_row]
+              .* csr_matrix_times_vector(N, pairs, pair_share, pair_place, pair_start, each);
+    // In a row without non-targets, the other components share the weight of swaps.
+    target += -dot_product(count, log(1 - lacks_non_targets .* weights[p_row, swap]));
+  }
+
   if (V > 0) {
     target += log_sum_exp(log(grid_prior) + von_mises_by_kappa(y, rule_offset, rule_weight, count,
                                                                mu[1], grid, grid_log_peak));
   } else {
     y ~ von_mises_mixture(halves, count, weights[p_row], means, mu_row, kappas, kappa_row,
-                          rule_offset, rule_weight);
+                          rule_offset, rule_weight, swap, swapped);
   }
 }
 generated quantities {

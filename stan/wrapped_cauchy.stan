@@ -4,6 +4,7 @@
  *
  *   the component of a row ~ categorical(the row's weights), summed out
  *   y ~ wrapped_cauchy(the row's mean, the row's rho) of that component
+ *   a swap component has one of the row's non-targets for its mean, summed out
  *
  *   a row's weights = softmax(log(p) + its effects)
  *   a row's means = mu + its effects
@@ -28,11 +29,14 @@ data {
   // Which distinct row of each parameter it has. A control of component k has max(p_rows, 1) + k.
   array[N] int<lower=1> mu_row, rho_row, p_row;
   real<lower=0, upper=2 * pi()> step; // that y was rounded to; 0 if exact
+  #include include/swap_data.stan
 
   // Priors. Each is cut to its bounds, and equal bounds fix a value.
   vector[K] mu_lower, mu_upper, mu_location;
   vector<lower=0>[K] mu_concentration; // 0 for uniform
-  int<lower=1, upper=K> L; // distinct values of rho: the first K - L + 1 components share one
+  int<lower=0, upper=1> opposite; // whether mu[2] lies half a turn from mu[1], whatever its bounds
+  int<lower=1, upper=K> L; // distinct values of rho
+  array[K] int<lower=1, upper=L> rho_place; // which of them each component has
   vector<lower=0>[L] rho_lower, rho_upper;
   array[L] int<lower=0, upper=6> rho_kind; // see positive_prior_lpdf
   vector[L] rho_location, rho_scale, rho_shape;
@@ -47,10 +51,15 @@ transformed data {
   int circular = 1;
   vector[L] other_lower = rho_lower;
   vector[L] other_upper = rho_upper;
-  array[K] int rho_place = append_array(rep_array(1, K - L), linspaced_int_array(L, 1, L));
   int effect_count = K * (mu_rows + rho_rows);
   #include include/sizes.stan
   matrix[N, 2] halves = half_angles(y);
+  // Rounded values have a closed form, so a pair needs only its middle.
+  int Q = 1;
+  vector[Q] rule_offset = [0]';
+  vector[Q] rule_weight = [1]';
+  #include include/swap_pairs.stan
+  array[pairs] int pair_rho = rho_row[pair_row];
 }
 parameters {
   vector[S] z;
@@ -66,6 +75,9 @@ transformed parameters {
   {
     #include include/coordinates.stan
     rho = other[rho_place];
+    if (opposite) {
+      mu[2] = mu[1] + pi();
+    }
   }
 }
 model {
@@ -90,9 +102,22 @@ model {
     }
   }
 
+  vector[swap ? N : 0] swapped = rep_vector(0, swap ? N : 0); // the swap component's density
+  if (swap) {
+    vector[pairs] each;
+    for (j in 1 : pairs) {
+      each[j] = wrapped_cauchy_mean_density(pair_sine[j], step, rhos[pair_rho[j], swap]);
+    }
+    swapped += csr_matrix_times_vector(N, pairs, pair_share, pair_place, pair_start, each);
+    // In a row without non-targets, the other components share the weight of swaps.
+    target += -dot_product(count, log(1 - lacks_non_targets .* weights[p_row, swap]));
+  }
+
   if (step == 0) {
-    y ~ wrapped_cauchy_mixture(halves, count, weights[p_row], means, mu_row, rhos, rho_row);
+    y ~ wrapped_cauchy_mixture(halves, count, weights[p_row], means, mu_row, rhos, rho_row,
+                               swap, swapped);
   } else {
-    y ~ rounded_wrapped_cauchy_mixture(step, count, weights[p_row], means, mu_row, rhos, rho_row);
+    y ~ rounded_wrapped_cauchy_mixture(step, count, weights[p_row], means, mu_row, rhos, rho_row,
+                                       swap, swapped);
   }
 }

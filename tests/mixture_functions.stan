@@ -42,11 +42,11 @@ generated quantities {
   real normal_intervals = normal_mixture_log_mass(low, high, count, weights, mu, mu_row, sigma,
                                                   row);
   real von_mises_exact = von_mises_mixture_lpdf(y | halves, count, weights, mu, mu_row, kappa, row,
-                                                [0]', [1]');
+                                                [0]', [1]', 0, count);
   real von_mises_rounded = von_mises_mixture_lpdf(y | halves, count, weights, mu, mu_row, kappa,
-                                                  row, rule_offset, rule_weight);
+                                                  row, rule_offset, rule_weight, 0, count);
   real wrapped_cauchy_exact = wrapped_cauchy_mixture_lpdf(y | halves, count, weights, mu, mu_row,
-                                                          rho, row);
+                                                          rho, row, 0, count);
   real wrapped_cauchy_rounded = rounded_wrapped_cauchy_mixture_lpdf(y | step, count, weights, mu,
-                                                                    mu_row, rho, row);
+                                                                    mu_row, rho, row, 0, count);
 }

@@ -229,7 +229,7 @@ class Cauchy(Normal):
 def classes_of(family, mu, sd, weights):
     """From (B, 2, U) arrays."""
     mu, sd, weights = (x[:, None] * 1.0 for x in np.broadcast_arrays(mu, sd, weights))
-    ensemble = Ensemble(family, Line(), [mu, sd], weights, False, (), np.ones(1))
+    ensemble = Ensemble(family, Line(), [mu, sd], weights, (), (), np.ones(1))
     return Classes.of(ensemble, (1,), Readout(Line()))
 
 

@@ -31,7 +31,7 @@ def test_one_component_has_one_peak_at_its_mode(name, spread, centre):
     width = float(family.width(np.array(spread)))
     mu = centre + width * np.linspace(-0.1, 0.1, MEMBERS)
     params = Params.plain(mu[:, None], spread * ones, ones)
-    member, position, _ = local_maxima(Ensemble.typical(family, space, params, False))
+    member, position, _ = local_maxima(Ensemble.typical(family, space, params, ()))
 
     assert list(member) == list(range(MEMBERS))
     error = position - (mu - spread**2 if family.log else mu)

@@ -14,6 +14,7 @@ from stanmix.arrays import Ints, Mask
 from stanmix.data.angles import read_circle
 from stanmix.data.covariates import Data
 from stanmix.data.lattices import sector_lattice
+from stanmix.data.non_targets import non_target_table
 from stanmix.data.rows import missing_notice, read_counts, read_limits, refuse_empty
 from stanmix.data.ties import Ties
 from stanmix.estimation import estimate
@@ -179,6 +180,9 @@ def _settings(
         for name in _ROW_ARGUMENTS
         if options.get(name) is not None
     }
+    if options.get("non_targets") is not None:
+        options["non_targets"] = non_target_table(options["non_targets"], frame, index)
+        per_row["non_targets"] = options["non_targets"]
     if frame is not None:
         per_row["data"] = frame
     return _Settings(request, sampler, options, per_row, Accepted.read(options.get("accept")))

@@ -128,6 +128,8 @@ def calibrate(
         raise ValueError(f"{len(groups)} groups need at least as many rows. Raise `n`.")
     controls = arguments.whole_number(data.get("known") or 0, "known", 0, 1_000_000)
     read_limits(data.get("limits"), request.family)
+    if controls and data.get("non_targets") is not None:
+        raise ValueError("A swap can't be a control, so leave out `known` or `non_targets`.")
     known = np.append(np.full(n, -1), np.repeat(np.arange(request.size), controls))
     # Controls borrow the covariates of the first rows.
     source = np.arange(len(known)) % n
@@ -140,7 +142,9 @@ def calibrate(
         "accept": CHECKS,
     }
     space = space_of(request.family, data.get("units"), np.zeros(1), "number", "y")
-    generator = Generator.of(request, space, data["data"], data["groups"], known)
+    generator = Generator.of(
+        request, space, data["data"], data["groups"], known, data.get("non_targets")
+    )
     _require_priors(generator.model, request)
     entropy = int(arguments.generator(seed).integers(2**63))
     jobs = [(generator, request, data, sampler, [entropy, j]) for j in range(datasets)]

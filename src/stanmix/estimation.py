@@ -37,6 +37,8 @@ def estimate(
     fixed: Mapping[str, Any] | None = None,
     equal_spread: bool = False,
     uniform: bool = False,
+    opposite: bool = False,
+    non_targets: Any = None,
     units: str | Circle | None = None,
     counts: Any = None,
     limits: tuple[float | None, float | None] | None = None,
@@ -58,17 +60,21 @@ def estimate(
         y: Numbers, text such as "<0.1", datetimes, clock strings or compass points.
         family: On the line, "normal", "skew_normal" or "student_t", or for ln y "lognormal",
             "log_skew_normal" or "log_student_t". On a circle, "von_mises" or "wrapped_cauchy".
-        k: The number of components, from 1 to 8, not counting a uniform one; or on the line
+        k: The number of components, from 1 to 8, not counting a uniform or a swap one; or
             "smooth", for a density of any shape.
         data: A pandas, polars or Arrow table. With it, `y`, `groups`, `counts` and `known` may
             each be a column's name, and answers may be split `by` any of its columns.
         formula: How parameters depend on its columns, such as "p ~ s(age) + sex + (1 | village)",
             or a list of such formulas.
-        groups: Each row's group. Groups have their own, partly pooled, weights.
+        groups: Each row's group. Groups have their own, partly pooled, weights; or with
+            k="smooth", their own curves.
         priors: By parameter name: bounds (lower, upper) or a frozen SciPy distribution.
         fixed: By parameter name: a known value.
         equal_spread: Whether the components share one sd, kappa or rho.
         uniform: Whether to add a uniform component, on a circle.
+        opposite: With k=2 on a circle, whether `mu_1` lies half a turn from `mu_0`.
+        non_targets: For swap errors: names of columns, or a table, of each row's other items, as
+            angles in the frame of `y`, and missing where a row has fewer.
         units: "radians", "degrees", "compass", "hours" or a `Circle`.
         counts: How many times each row was observed.
         limits: Detection limits (lower, upper); a value at or beyond one is censored.
@@ -84,13 +90,14 @@ def estimate(
         progress: Whether to show Stan's progress; by default, only on long runs.
         compress: Whether a few weighted nodes may stand in for the data.
     """
-    request = Request.read(family, k, uniform, equal_spread, priors, fixed, formula)
+    request = Request.read(family, k, uniform, equal_spread, priors, fixed, formula, opposite)
     options = SamplerOptions.read(chains, draws, cores, progress, compress)
     problem = pose(
         y,
         request,
         data=data,
         groups=groups,
+        non_targets=non_targets,
         units=units,
         counts=counts,
         limits=limits,
@@ -200,6 +207,8 @@ def maximum_likelihood(
     fixed: Mapping[str, Any] | None = None,
     equal_spread: bool = False,
     uniform: bool = False,
+    opposite: bool = False,
+    non_targets: Any = None,
     units: str | Circle | None = None,
     counts: Any = None,
     limits: tuple[float | None, float | None] | None = None,
@@ -212,7 +221,7 @@ def maximum_likelihood(
 
     The arguments are those of `estimate`. Formulas may have no splines or random terms.
     """
-    request = Request.read(family, k, uniform, equal_spread, None, fixed, formula)
+    request = Request.read(family, k, uniform, equal_spread, None, fixed, formula, opposite)
     if request.smooth:
         raise ValueError('k="smooth" needs its prior, or it would fit the noise. Use `estimate`.')
     problem = pose(
@@ -220,6 +229,7 @@ def maximum_likelihood(
         request,
         data=data,
         groups=groups,
+        non_targets=non_targets,
         units=units,
         counts=counts,
         limits=limits,

@@ -1,7 +1,7 @@
 """Data sets from a mixture, or from a model with covariates."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,11 @@ import pandas as pd
 
 from stanmix.arrays import Floats, Ints
 from stanmix.data.covariates import Data, with_covariates
+from stanmix.data.non_targets import non_target_table, with_non_targets
 from stanmix.data.rows import Rows
 from stanmix.inference.problem import regression_of
 from stanmix.model.building import DataScale, build_model
+from stanmix.model.ensemble import Ensemble
 from stanmix.model.families import family_named
 from stanmix.model.mixture import Mixture, first_values
 from stanmix.model.parameters import Params
@@ -20,12 +22,13 @@ from stanmix.model.request import Request, read_settings
 from stanmix.model.simulation import Simulation, row_table, with_frequencies, with_groups
 from stanmix.model.spaces import Space
 from stanmix.model.specification import Model
+from stanmix.model.swaps import NON_TARGET, NonTargets
 from stanmix.parsing import arguments
 from stanmix.parsing.alignment import RowIndex
 from stanmix.parsing.formulas import read_formulas
 from stanmix.parsing.labels import label_column
-from stanmix.parsing.overrides import CHECKS, Accepted
-from stanmix.parsing.tables import read_table
+from stanmix.parsing.overrides import CHECKS, NEW_ROWS, Accepted
+from stanmix.parsing.tables import Column, Table, read_table
 
 
 def simulate(
@@ -38,6 +41,8 @@ def simulate(
     data: Any = None,
     formula: str | Sequence[str] | None = None,
     coefficients: Mapping[str, float] | None = None,
+    non_targets: Any = None,
+    swap: float | None = None,
     seed: Any = None,
     **mixture: Any,
 ) -> Simulation:
@@ -50,10 +55,14 @@ def simulate(
         data, formula: A table of covariates, and how the parameters depend on them.
         coefficients: The value of each fixed coefficient and random term's sd, named as in a
             fit's draws. Random terms and splines are drawn with those sds.
+        non_targets, swap: Columns of `data`, as for `estimate`; and the weight of swaps in the
+            typical row, which the other weights make room for in proportion.
         **mixture: `mu`, `sd`, `kappa` or `rho`, `p`, `uniform` and `units`, as for `Mixture`.
             With covariates, they are those of the typical row.
     """
     rng = arguments.generator(seed)
+    if (non_targets is None) != (swap is None) or (swap is not None and data is None):
+        raise ValueError("Swaps need `data`, its `non_targets` and their weight, `swap`. Give all.")
     if data is not None or formula is not None or coefficients is not None:
         if data is None or any(x is not None for x in (n, groups, group_frequencies, sd_groups)):
             raise ValueError(
@@ -61,7 +70,7 @@ def simulate(
                 'For groups, give it a column, and write "p ~ (1 | column)".'
             )
         table, given = read_table(data, "data"), read_settings(coefficients, "coefficients")
-        return _with_covariates(family, table, formula, given, mixture, rng)
+        return _with_covariates(family, table, formula, given, mixture, rng, non_targets, swap)
     n = arguments.whole_number(n, "n", 1, arguments.MAX_ROWS)
     truth = Mixture(family, **mixture)
     if groups is not None:
@@ -87,7 +96,13 @@ class Generator:
 
     @classmethod
     def of(
-        cls, request: Request, space: Space, table: pd.DataFrame | None, groups: Any, known: Ints
+        cls,
+        request: Request,
+        space: Space,
+        table: pd.DataFrame | None,
+        groups: Any,
+        known: Ints,
+        non_targets: Any = None,
     ) -> "Generator":
         """`known` is each row's component if it is a control, and otherwise -1."""
         if not len(known):
@@ -102,13 +117,22 @@ class Generator:
             raise ValueError(
                 f"{rows.incomplete:,} rows of `data` lack a covariate. Fill them in or drop them."
             )
+        if non_targets is not None:
+            others = non_target_table(non_targets, data.table, index)
+            request, rows = request.with_swaps(), with_non_targets(rows, others, space, NEW_ROWS)
         regression, request = regression_of(request, space, rows, groups is not None)
         return cls(build_model(request, DataScale(space, 0, 1, 0, regression)), rows)
 
     def rows_from(self, truth: Params, rng: np.random.Generator) -> tuple[Floats, Ints]:
         """A value and a component for each row."""
         rows, first = self.rows, np.zeros(len(self.rows.y), np.intp)
-        return sample_cells(self.model, truth, rows.cells, first, rows.cell, rng, rows.known)
+        cells, cell = rows.cells, rows.cell
+        if rows.non_targets is not None:
+            angles = rows.non_targets[cell]
+            chosen = (rng.random(len(cell)) * np.isfinite(angles).sum(axis=1)).astype(np.intp)
+            own = Column(angles[np.arange(len(cell)), chosen])
+            cells, cell = cells[cell].beside(Table({NON_TARGET: own})), np.arange(len(cell))
+        return sample_cells(self.model, truth, cells, first, cell, rng, rows.known)
 
 
 def _with_covariates(
@@ -118,6 +142,8 @@ def _with_covariates(
     coefficients: dict[str, Any],
     mixture: dict[str, Any],
     rng: np.random.Generator,
+    non_targets: Any,
+    swap: float | None,
 ) -> Simulation:
     if taken := {"y", "component"} & set(table.columns):
         raise ValueError(f"`data` has a column {min(taken)!r}, which the result needs. Rename it.")
@@ -137,8 +163,12 @@ def _with_covariates(
         raise ValueError("With `data`, give `mu` in increasing order, as a fit numbers them.")
     if typical.groups:
         raise ValueError('With `data`, `p` is the typical row\'s. For groups, write "p ~ column".')
-    request = Request(kind, typical.k, typical.uniform, False, {}, coefficients, formulas=formulas)
-    generator = Generator.of(request, typical.space, table, None, np.full(len(table), -1))
+    request = Request(
+        kind, typical.k, bool(typical.extras), False, {}, coefficients, formulas=formulas
+    )
+    generator = Generator.of(
+        request, typical.space, table, None, np.full(len(table), -1), non_targets
+    )
     model = generator.model
     held = [x for x, own in zip(kind.names, model.priors_by_place, strict=True) if not own[0].free]
     if clash := [
@@ -153,6 +183,8 @@ def _with_covariates(
         )
     if wrong := [name for name in coefficients if "[" not in str(name)]:
         raise ValueError(f"{wrong[0]!r} is no coefficient. Pass it as an argument of its own.")
+    if swap is not None:
+        typical = _with_swaps(typical, arguments.probability(swap, "swap"))
     mu, spread, *shapes = (
         np.where([prior.free for prior in priors], values[:, 0, :, 0], [x.lower for x in priors])
         for values, priors in zip(typical.arguments, model.priors_by_place, strict=True)
@@ -162,6 +194,16 @@ def _with_covariates(
     truth = model.regression.sample_prior(truth, rng)
     drawn = row_table(*generator.rows_from(truth, rng), model.components).set_axis(table.index)
     rows, params = generator.rows, first_values(model.quantities(truth))
-    everyone = Population(model, truth, Weighted(rows.cells, np.bincount(rows.cell)))
+    fitted = Weighted(rows.cells, np.bincount(rows.cell))
+    others = None if rows.non_targets is None else NonTargets(*fitted, rows.non_targets)
+    everyone = Population(model, truth, fitted, non_targets=others)
     whole = Mixture.of(everyone.ensemble(), params, ranked=True)
     return Simulation(pd.concat([drawn, table], axis=1), params, whole)
+
+
+def _with_swaps(typical: Ensemble, share: float) -> Ensemble:
+    """With a copy of component 0 in the swap component's place."""
+    k = typical.k
+    copies = [np.insert(values, k, values[:, :, 0], axis=2) for values in typical.arguments]
+    weights = np.insert(typical.weights * (1 - share), k, share, axis=2)
+    return replace(typical, arguments=copies, weights=weights, extras=("swap", *typical.extras))

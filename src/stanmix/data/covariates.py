@@ -29,6 +29,7 @@ class Data:
     kept: tuple[str, ...] = ()  # the columns that `save` writes, beside the model's own
     group_name: str = GROUP  # the column that `groups` named
     y_name: str = "y"  # what the user calls y, for the axes of plots
+    non_targets: tuple[str, ...] = ()  # the names of those columns, by which new rows give theirs
 
     @classmethod
     def read(cls, data: Any, groups: Any, keep: Any) -> "Data":

@@ -14,6 +14,7 @@ from stanmix.data.ties import Ties
 from stanmix.model.design import Design
 from stanmix.model.regression import Regression
 from stanmix.model.spaces import Line, Space
+from stanmix.model.swaps import Swap
 
 
 @dataclass(frozen=True)
@@ -74,9 +75,12 @@ class Observations:
 
 
 def design_of(regression: Regression, rows: Rows) -> Design:
-    if not regression.terms:
-        return Design()
-    return regression.fitted_design(rows.cells, rows.cell_counts[1] > 0)
+    design = Design(cells=len(rows.cells))
+    if regression.terms:
+        design = regression.fitted_design(rows.cells, rows.cell_counts[1] > 0)
+    if rows.non_targets is None:
+        return design
+    return replace(design, swap=Swap(regression.swap, rows.non_targets))
 
 
 def standardised(space: Space, rows: Rows) -> Space:

@@ -39,6 +39,7 @@ class Rows:
     missing: int = 0  # rows that came without a y
     incomplete: int = 0  # other rows, which lack a covariate
     notice: str = ""  # of rows that were not read as written
+    non_targets: Floats | None = None  # (cells, M) internal angles, by which cells may differ too
 
     @property
     def usable(self) -> Mask:
@@ -54,7 +55,7 @@ class Rows:
     def cell_counts(self) -> Floats:
         """(2, cells): the observations in each, and those that are not controls."""
         weights = self.weights
-        if not self.cells.columns:
+        if not self.cells.columns and len(self.cells) == 1:
             return np.array([[weights.sum()], [weights @ (self.known < 0)]])
         controls = self.known >= 0
         everyone = np.bincount(self.cell, weights, len(self.cells))
@@ -230,7 +231,10 @@ def _read_known(column: pd.Series, components: list[int | str]) -> Ints:
             f"{list(labels.unique()[:3])}. Map the controls' labels to those numbers, and leave "
             "every other row missing."
         ) from None
-    if (bad := ~np.isnan(numbers) & ~np.isin(numbers, range(len(components)))).any():
+    # A swap can't be known, since nothing says which non-target it went to.
+    allowed = [j for j, label in enumerate(components) if label != "swap"]
+    if (bad := ~np.isnan(numbers) & ~np.isin(numbers, allowed)).any():
+        components = [components[j] for j in allowed]
         remedy = f"Give one of {components} for a control, and leave the other rows missing."
         refuse_rows(column, bad, "known", "is not a component", remedy)
     return np.nan_to_num(numbers, nan=-1).astype(np.int8)

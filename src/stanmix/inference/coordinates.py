@@ -63,10 +63,10 @@ def logit_between(x: Floats, low: Floats, high: Floats) -> Floats:
 
 
 def distinct_spreads(model: Model) -> list[Prior]:
-    """The first K - L + 1 components share the first. A grid takes the spread's place."""
+    """In the order of the model's `spread_places`. A grid takes the spread's place."""
     if model.grid:
         return [Prior.fixed_at(1)]
-    return list(model.spreads[max(model.k - 1, 0) * model.equal_spread :])
+    return [model.spreads[j] for j in np.unique(model.spread_places, return_index=True)[1]]
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,8 @@ class Coordinates:
 
     @cached_property
     def mean_rows(self) -> Floats:
-        return np.array([[p.lower, p.upper, p.free, p.loc, p.precision] for p in self.model.means])
+        means = self.model.sampled_means
+        return np.array([[p.lower, p.upper, p.free, p.loc, p.precision] for p in means])
 
     @cached_property
     def others(self) -> Bounded:
@@ -89,9 +90,9 @@ class Coordinates:
     @cached_property
     def other_places(self) -> Ints:
         """(parameters, K): which of the other values each component has."""
-        size, spreads = self.model.size, len(distinct_spreads(self.model))
-        places = np.arange(size * (1 + len(self.model.shapes))) - (size - spreads)
-        return np.maximum(places, 0).reshape(-1, size)
+        model, spreads = self.model, self.model.spread_places
+        shapes = spreads.max() + 1 + np.arange(model.size * len(model.shapes))
+        return np.append(spreads, shapes).reshape(-1, model.size)
 
     @cached_property
     def fixed_rows(self) -> Floats:
@@ -186,7 +187,7 @@ class Coordinates:
         low, high, free, loc, precision = self.mean_rows.T
         if self.model.space.circular:
             mu, jacobian = between(raw, low, high)
-            mu = np.where(self.unbounded, raw, mu)
+            mu = self.model.tied(np.where(self.unbounded, raw, mu))
             return mu, jacobian @ (free * ~self.unbounded) + np.cos(mu - loc) @ precision
         mu, jacobian = np.empty_like(raw), np.empty_like(raw)
         for j, below, above in self.placement:

@@ -1,6 +1,6 @@
-"""A smooth fit's curve in the search for modes: its start, slope and curvature.
+"""A smooth fit's curves in the search for modes: their start, slope and curvature.
 
-Finite differences in each of its many coefficients would be slow, and kernels make these simple.
+Finite differences in each of their many coefficients would be slow, and kernels make these simple.
 """
 
 from dataclasses import replace
@@ -10,21 +10,12 @@ import numpy as np
 from stanmix.arrays import Floats, Ints, chunks, run_starts, softmax
 from stanmix.data.points import Points
 from stanmix.inference import likelihood, lines
-from stanmix.model.design import Values
+from stanmix.inference.linear import Arrow
+from stanmix.model.design import Design, Values
 from stanmix.model.families.kernels import Kernels
 from stanmix.model.parameters import Params
 from stanmix.model.specification import Model
-from stanmix.model.terms import MEAN, Curve
-
-
-def curve_design(model: Model) -> tuple[Ints, Floats]:
-    """The places of the curve's P flat coefficients, and their (K, E, P) effects on log weights."""
-    regression = model.regression
-    return next(
-        (np.arange(piece.start, piece.stop), effect.loading[0, :, None, None] * term.basis)
-        for effect, piece in regression.flat_pieces()
-        if isinstance(term := regression.terms[effect.term], Curve)
-    )
+from stanmix.model.terms import MEAN, Block, Curve
 
 
 def each_kernel(kernels: Kernels, points: Points, shift: Floats) -> Floats:
@@ -47,7 +38,7 @@ def smooth_start(model: Model, points: Points) -> Params:
     each = each_kernel(model.smooth.kernels, points, np.zeros(1)) * share.sum(axis=0) + 1e-300
     counts = points.count @ (each / each.sum(axis=1, keepdims=True))
     counts += np.minimum(share.sum(axis=0) / share.sum() * points.total, 0.2)
-    term = next(x for x in regression.terms if isinstance(x, Curve))
+    term = regression.curve[0]
     columns = np.column_stack([term.basis, np.full(len(counts), 100)])
     square = columns.T @ (counts[:, None] * columns) + np.eye(term.size + 1) / sds[0, 0] ** 2
     fitted = np.linalg.solve(square, columns.T @ (counts * np.log(counts / share.sum(axis=0))))
@@ -57,43 +48,111 @@ def smooth_start(model: Model, points: Points) -> Params:
 
 
 class CurveSlopes:
-    """The log-likelihood's derivatives in the curve's coefficients, at one set of parameters."""
+    """The log-likelihood's derivatives in the curves' coefficients, at one set of parameters.
 
-    def __init__(self, model: Model, params: Params) -> None:
+    They are sums over vectors of changes in the kernels' log weights, each in one cell. `_scores`
+    turns such vectors into their slopes in the coefficients.
+    """
+
+    def __init__(self, model: Model, params: Params, design: Design) -> None:
         assert model.smooth is not None
-        self.family, self.mean, self.weights = model.smooth.kernels, params.mu[0], params.shapes[0]
-        self.places, design = curve_design(model)
-        # A change in every log weight of a class changes nothing.
-        self.design = design - self.weights[:, None] @ design
+        self.family, self.mean, regression = model.smooth.kernels, params.mu[0], model.regression
+        self.factor = regression.largest_factor if design.bends else (0, 0)
+        # (K, cells or 1, E)
+        self.weights = self.family.stacked(design.at(self.family, params).arguments)[0]
+        self.terms: list[tuple[Curve, Block | None]] = []
+        places: list[int] = []
+        for effect, piece in regression.flat_pieces():
+            if isinstance(term := regression.terms[effect.term], Curve):
+                start = regression.starts[effect.term]
+                block = next((x.block for x in design.bends if x.start == start), None)
+                self.terms.append((term, block))
+                places += range(piece.start, piece.stop)
+        # Of the flat coefficients outside the largest factor.
+        self.places = np.array(places[: len(places) - int(np.prod(self.factor))])
 
-    def _members(self, values: Values, points: Points) -> Floats:
-        """(K, N, E) each point's probability of each class and kernel."""
-        classes = softmax(likelihood.joint_of(self.family, values, points)[0], axis=0)
-        each = each_kernel(self.family, points, values.arguments[0][0, 0] - self.mean[0])
-        within = each * self.weights[:, None] + 1e-280 * self.weights[:, None]
-        members: Floats = within * (classes / within.sum(axis=2))[..., None]
-        return members
+    def _members(self, values: Values, points: Points) -> tuple[Floats, Floats]:
+        """(K, N, E) each point's probability of each class and kernel; and its cell's weights."""
+        weights = self.weights[:, points.cell] if self.weights.shape[1] > 1 else self.weights
+        shift = values.arguments[0][0, 0] - self.mean[0] if weights is self.weights else 0
+        within = (each_kernel(self.family, points, np.asarray(shift)) + 1e-280) * weights
+        within /= within.sum(axis=2, keepdims=True)
+        if len(within) > 1:
+            within *= softmax(likelihood.joint_of(self.family, values, points)[0], axis=0)[
+                ..., None
+            ]
+        return within, weights
 
-    def expand(self, values: Values, points: Points) -> tuple[Floats, Floats]:
-        """The (P,) slope, and the (P, P) negated curvature."""
-        size = len(self.places)
-        slope, curvature, seen = np.zeros(size), np.zeros((size, size)), 0 * self.weights
-        for rows in chunks(len(points), self.weights.size):
+    def _changes(self, values: Values, points: Points) -> tuple[Floats, Floats]:
+        """(N, E) slopes of each point's log-likelihood in the log weights; and its memberships."""
+        members, weights = self._members(values, points)
+        return (members - weights * members.sum(axis=2, keepdims=True)).sum(axis=0), members
+
+    def _scores(self, changes: Floats, cells: Ints) -> tuple[Floats, Floats, Ints]:
+        """(N, S) in the dense coefficients, and (N, J) in those of each vector's (N,) level."""
+        dense, own, level = [], [np.zeros((len(cells), 0))], cells * 0
+        for term, block in self.terms:
+            scores = changes @ term.basis
+            if block is None:
+                dense.append(scores)
+                continue
+            columns = block.values[cells]
+            if block.level is not None and sum(x.shape[1] for x in dense) == len(self.places):
+                own.append(scores * columns)
+                level = block.level[cells]
+                continue
+            if block.level is not None:
+                columns = columns * (
+                    block.level[cells, None] == np.arange(term.size // term.harmonics)
+                )
+            dense.append((scores[..., None] * columns[:, None]).reshape(len(cells), -1))
+        return np.hstack(dense), np.hstack(own), level
+
+    def expand(self, values: Values, points: Points) -> Arrow:
+        (groups, each), size = self.factor, len(self.places)
+        shapes = (size,), (size, size), (groups, each), (groups, each, each), (groups, each, size)
+        arrow, seen = Arrow(*map(np.zeros, shapes)), np.zeros(self.weights.shape)
+        for rows in chunks(len(points), (self.weights[:, 0].size + size) // 4):
             some = points[rows]
-            members = self._members(values.take(some.cell), some)
-            each = (members @ self.design).sum(axis=0)
-            slope += some.count @ each
-            curvature += each.T @ (some.count[:, None] * each)
-            seen += some.count @ members
-        excess = self.weights * seen.sum(axis=1, keepdims=True) - seen
-        return slope, curvature + (self.design.mT @ (excess[..., None] * self.design)).sum(axis=0)
+            changes, members = self._changes(values.take(some.cell), some)
+            self._add(arrow, changes, some.cell, some.count, some.count)
+            starts = run_starts(cell := some.cell * (seen.shape[1] > 1))
+            seen[:, cell[starts]] += np.add.reduceat(members * some.count[:, None], starts, axis=1)
+        # The rest of the curvature is that of the weights themselves, kernel by kernel.
+        excess = self.weights * seen.sum(axis=2, keepdims=True) - seen
+        kernels = np.eye(seen.shape[2])
+        for weights, own in zip(self.weights, excess, strict=True):
+            for rows in chunks(len(own), len(kernels) * (len(kernels) + size) // 4):
+                changes = (kernels - weights[rows, None]).reshape(-1, len(kernels))
+                cells = np.repeat(np.arange(len(own))[rows], len(kernels))
+                self._add(arrow, changes, cells, np.zeros(len(cells)), own[rows].ravel())
+        return arrow
+
+    def _add(
+        self, arrow: Arrow, changes: Floats, cells: Ints, to_slope: Floats, to_curvature: Floats
+    ) -> None:
+        """Add these multiples of the vectors' scores, and of their squares."""
+        from scipy.sparse import csr_array
+
+        dense, own, level = self._scores(changes, cells)
+        arrow.slope[:] += to_slope @ dense
+        arrow.corner[:] += dense.T @ (to_curvature[:, None] * dense)
+        if own.size:
+            groups, each = self.factor
+            columns = (level[:, None] * each + np.arange(each)).ravel()
+            layout = own.ravel(), columns, np.arange(0, own.size + 1, each)
+            by_level = csr_array(layout, (len(own), groups * each)).T
+            both = by_level @ (to_curvature[:, None] * np.hstack([own, dense]))
+            arrow.own_slope[:] += (by_level @ to_slope).reshape(groups, each)
+            arrow.blocks[:] += both[:, :each].reshape(groups, each, each)
+            arrow.edge[:] += both[:, each:].reshape(groups, each, -1)
 
     def by_cell(self, values: Values, points: Points) -> Floats:
-        """(cells, P) slopes."""
+        """(cells, S) slopes in the dense coefficients."""
         slopes = np.zeros((points.design.cells, len(self.places)))
-        for rows in chunks(len(points), self.weights.size):
+        for rows in chunks(len(points), self.weights[:, 0].size):
             some = points[rows]
-            each = (self._members(values.take(some.cell), some) @ self.design).sum(axis=0)
+            each = self._scores(self._changes(values.take(some.cell), some)[0], some.cell)[0]
             starts = run_starts(some.cell)
             slopes[some.cell[starts]] += np.add.reduceat(each * some.count[:, None], starts)
         return slopes

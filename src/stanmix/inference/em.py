@@ -11,6 +11,8 @@ from stanmix.inference import likelihood, lines
 from stanmix.inference.coordinates import Bounded, distinct_spreads
 from stanmix.model.design import Values, typical
 from stanmix.model.parameters import Params
+from stanmix.model.priors import Prior
+from stanmix.model.regression import Regression
 from stanmix.model.specification import Model
 from stanmix.model.terms import MEAN
 
@@ -67,6 +69,8 @@ def sketch(points: Points, size: int) -> Points:
 
 def candidates(model: Model, points: Points, keep_collapsed: bool = True) -> Params:
     """Distinct local optima, best first by a rough guess at the posterior mass near each."""
+    if model.swap:
+        return lines.with_coefficients(model, _with_swaps(model, points, keep_collapsed))
     found = lines.with_coefficients(model, _without_covariates(model, points, keep_collapsed))
     if not model.regression.moves(MEAN):
         return found
@@ -88,6 +92,30 @@ def candidates(model: Model, points: Points, keep_collapsed: bool = True) -> Par
     chosen = distinct(signature(model, params, few), scores, apart, _MAX_CANDIDATES)
     # The first two sets lack the other parameters' covariates, which may be all that they need.
     return params[np.array(list(dict.fromkeys([*chosen, len(sets[0]), 0])))]
+
+
+def _with_swaps(model: Model, points: Points, keep_collapsed: bool) -> Params:
+    """Pooled over their non-targets, swaps look like guesses, so one uniform stands for both."""
+    k, flat = model.k, (Prior.fixed_at(0),)
+    guessing = replace(
+        model,
+        swap=False,
+        uniform=True,
+        regression=Regression(),
+        means=model.means[:k] + flat,
+        spreads=model.spreads[:k] + flat,
+        lowest=(0.0,) * (k + 1),
+        alpha=(1.0,) * (k + 1),
+    )
+    pooled = replace(points, known=np.minimum(points.known, k)).pooled()
+    found = _without_covariates(guessing, pooled, keep_collapsed)[:3]
+    alike = next((members for members in guessing.exchangeable if 0 in members), [0])
+    # Any of them may be the one whose spread the swaps share.
+    orders = [[j if i == 0 else 0 if i == j else i for i in range(k)] for j in alike]
+    params = Params.join([found.permuted(np.array([*own, k, k][: model.size])) for own in orders])
+    params.spread[:, k], params.p[:, k:] = params.spread[:, 0], params.p[:, k:] / (model.size - k)
+    room = max(1 - sum(model.lowest), 0)
+    return replace(params, p=model.lowest + room * params.p)
 
 
 def _with_own_slopes(model: Model, points: Points, few: Points, common: Floats) -> list[Params]:
@@ -149,7 +177,8 @@ def _finest_width(model: Model, points: Points) -> float:
 
 def _scores(model: Model, params: Params, points: Points) -> Floats:
     family, priors = model.family, Bounded(distinct_spreads(model))
-    width, own = family.width(params.spread), slice(model.size - len(priors.free), None)
+    width, own = family.width(params.spread), np.unique(model.spread_places, return_index=True)[1]
+    own = own[: len(priors.free)]
     volume = np.abs(family.spread_of_width(width * 0.99) - params.spread) + 1e-12
     free_means = np.array([prior.free for prior in model.means])
     scores: Floats = (
@@ -229,7 +258,7 @@ class _Step:
         middle = (self.mean_low + self.mean_high) / 2
         near = middle + self.model.space.difference(mu, middle)
         bounded: Floats = np.minimum(np.maximum(near, self.mean_low), self.mean_high)
-        return bounded
+        return self.model.tied(bounded)
 
     def repeat(self, params: Params, times: int) -> Params:
         return self.repeat_with_slopes(params, np.zeros(0), times)[0]
@@ -257,8 +286,13 @@ class _Step:
                 values = self.slopes.refitted(values, residual, trust * pull * scale[..., None])
                 effects = {MEAN: self.slopes.effects(values)}
                 x = points.x - effects[MEAN]
-            trust /= trust.sum(axis=2, keepdims=True)
-            mu = self._bounded_means(space.mean(x, trust))
+            sizes = trust.sum(axis=2)
+            trust /= sizes[..., None]
+            mu = space.mean(x, trust)
+            if model.opposite:
+                pull = np.vecdot(trust, np.exp(1j * x)) * sizes / family.width(params.spread) ** 2
+                mu[:, 0] = np.angle(pull[:, 0] - pull[:, 1])
+            mu = self._bounded_means(mu)
             distance = space.squared_distance(x, mu[..., None])
             dispersion = np.einsum("bkn,bkn->bk", trust, distance)
             if model.equal_spread:

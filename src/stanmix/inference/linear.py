@@ -1,8 +1,30 @@
-"""Curvatures that may not be definite."""
+"""Curvatures, which may not be definite."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
-from stanmix.arrays import Floats
+from stanmix.arrays import Floats, Mask
+
+
+@dataclass(frozen=True)
+class Arrow:
+    """A gradient and a negated Hessian, in S dense values and J in each of G levels.
+
+    The levels of one factor share no rows, so the Hessian has no terms between them.
+    """
+
+    slope: Floats  # (S,)
+    corner: Floats  # (S, S)
+    own_slope: Floats  # (G, J)
+    blocks: Floats  # (G, J, J)
+    edge: Floats  # (G, J, S)
+
+    def without(self, left_out: Mask) -> "Arrow":
+        """As if the data said nothing of some of the (G, J) values."""
+        kept = ~left_out
+        blocks, edge = self.blocks * kept[..., None] * kept[:, None], self.edge * kept[..., None]
+        return Arrow(self.slope, self.corner, self.own_slope * kept, blocks, edge)
 
 
 def _unit(curvature: Floats, ridge: Floats | float) -> Floats:

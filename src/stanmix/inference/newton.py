@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from stanmix.arrays import Floats
-from stanmix.inference.linear import downward, inverse_root
+from stanmix.inference.linear import Arrow, downward, inverse_root
 from stanmix.inference.pooling import Pooling, precisions
-from stanmix.inference.surface import Arrow, Surface
+from stanmix.inference.surface import Surface
 
 _STEP_SIZES = np.array([2, 1, 0.5, 0.2, 0.05, 0.005])
 _LONGEST_STEP = 2.0

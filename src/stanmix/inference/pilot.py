@@ -1,5 +1,6 @@
 """A first smooth density, by Laplace's approximation. It needs no Stan."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -13,10 +14,12 @@ from stanmix.inference import lines
 from stanmix.inference.modes import Mode, find_modes
 from stanmix.model.curve_prior import CurvePrior
 from stanmix.model.families.kernels import Kernels
+from stanmix.model.families.round_kernels import RoundKernels
 from stanmix.model.kernel_grid import kernel_grid
 from stanmix.model.parameters import Params
 from stanmix.model.priors import Prior
 from stanmix.model.regression import Effect, Regression
+from stanmix.model.round_grid import round_grid
 from stanmix.model.smooth import Smooth
 from stanmix.model.specification import Model
 from stanmix.model.terms import CURVE, MEAN, Curve
@@ -38,9 +41,9 @@ class Pilot:
 
     @classmethod
     @one_blas_thread()
-    def of(cls, model: Model, pooled: Points) -> "Pilot":
+    def of(cls, model: Model, pooled: Points, parts: Sequence[Points] = ()) -> "Pilot":
         """The kernels cover the controls too."""
-        kernels, sample = _kernels(model, pooled), pooled.sample
+        kernels, sample = kernels_for(model, pooled, parts), pooled.sample
         prior = CurvePrior.on(kernels)
         single = _single(model, Regression(), kernels, prior)
         sample = replace(sample, design=single.regression.design(Table()))
@@ -92,7 +95,7 @@ def residuals(model: Model, observations: Observations) -> Points:
     params = lines.with_coefficients(line, start, flat[None])
     # A common line confuses a plate's shift with its prevalence. The density's peaks don't.
     for _ in range(2):
-        kernels = _kernels(model, without_shifts(points, params).pooled())
+        kernels = kernels_for(model, without_shifts(points, params).pooled())
         single = _single(model, shifts, kernels, CurvePrior.on(kernels))
         own = replace(points, design=design_of(single.regression, observations.rows))
         own = replace(own, known=np.full_like(own.known, -1))
@@ -114,7 +117,13 @@ def cell_widths(points: Points) -> Floats:
     return finite if len(finite) else np.zeros(1)
 
 
-def _kernels(model: Model, points: Points) -> Kernels:
+def kernels_for(model: Model, points: Points, parts: Sequence[Points] = ()) -> Kernels:
+    """For pooled points. On a circle, a narrow peak in any of the `parts` counts too."""
+    name, log = model.family.name, model.family.log
+    if model.space.circular:
+        samples = [(own.x, own.count) for own in (points, *parts)]
+        centres, widths = round_grid(samples, float(cell_widths(points).min()))
+        return RoundKernels(name, centres=centres, widths=widths, visible=(-np.inf, np.inf))
     few = reduced(points)
     centres, widths = kernel_grid(few.x, few.count, few.side, float(cell_widths(few).min()))
     # Between the detection limits that most of the censored rows have.
@@ -123,7 +132,6 @@ def _kernels(model: Model, points: Points) -> Kernels:
         for side in (-1, 1)
         for own in [few[few.side == side]]
     )
-    name, log = model.family.name, model.family.log
     return Kernels(name, log, centres=centres, widths=widths, visible=(low, high))
 
 

@@ -12,8 +12,7 @@ import numpy as np
 
 from stanmix.arrays import Floats, Ints, log_sum_exp, softmax
 from stanmix.inference.coordinates import Bounded, Coordinates
-from stanmix.inference.linear import downward, inverse_root
-from stanmix.inference.surface import Arrow
+from stanmix.inference.linear import Arrow, downward, inverse_root
 from stanmix.model.priors import Prior
 
 # An sd that is fixed at 0 is this to Stan and to the search, which both divide by it.

@@ -10,6 +10,7 @@ import pandas as pd
 from stanmix.arrays import Floats
 from stanmix.data.covariates import Data, with_covariates
 from stanmix.data.heaps import refuse_pile_up
+from stanmix.data.non_targets import non_target_table, refuse_no_non_targets, with_non_targets
 from stanmix.data.observations import Observations, design_of, standardised
 from stanmix.data.rounding import Recording, read_rounding
 from stanmix.data.rows import NO_LIMITS, Rows, read_limits, read_rows
@@ -17,7 +18,6 @@ from stanmix.data.snapping import snapped
 from stanmix.data.ties import unrolled, width_floor
 from stanmix.model.building import DataScale, build_model
 from stanmix.model.effect_building import build_regression
-from stanmix.model.parameters import component_names
 from stanmix.model.regression import GROUP, Regression
 from stanmix.model.request import Request
 from stanmix.model.spaces import Line, Space
@@ -52,15 +52,17 @@ def pose(
     resolution: Any = None,
     rounding: Any = None,
     known: Any = None,
+    non_targets: Any = None,
     accept: Any = None,
     checked: tuple[str, ...] = (),
 ) -> Problem:
     """`checked` names the checks of y that the caller has made already."""
-    if request.smooth and request.k == 1 and (groups is not None or known is not None):
+    if request.smooth and request.k == 1 and known is not None:
         raise ValueError(
-            'k="smooth" fits one density, so it takes no `groups` or `known`. For two classes, '
-            "use estimate_prevalence; for a density in each group, estimate_many with `by`."
+            'k="smooth" fits one density, so it takes no `known`. For two classes, use '
+            "estimate_prevalence."
         )
+    request = request if non_targets is None else request.with_swaps()
     bounds, by_user = read_limits(limits, request.family), Accepted.read(accept)
     accepted = by_user.also(*checked)
     table = Data.read(data, groups, keep)
@@ -79,11 +81,16 @@ def pose(
         limits=bounds,
         counts=counts,
         known=known,
-        components=component_names(request.k, request.uniform),
+        components=request.components,
         accepted=accepted,
     )
     table = table.lined_up(rows.index, has_index(data)).naming(y)
     rows = with_covariates(rows, request, table, groups, by_user)
+    if request.swap:
+        others = non_target_table(non_targets, table.table, rows.index)
+        rows = with_non_targets(rows, others, space, by_user)
+        refuse_no_non_targets(rows)
+        table = replace(table, non_targets=tuple(others))
     space = standardised(space, rows)
     needs_sample = groups is not None or (request.size > 1 and "p" not in request.fixed)
     if needs_sample and not (rows.usable & (rows.known < 0)).any():

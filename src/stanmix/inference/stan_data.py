@@ -18,7 +18,7 @@ from stanmix.model.parameters import Params
 from stanmix.model.priors import Prior
 from stanmix.model.spaces import TURN, is_whole_turn
 from stanmix.model.specification import Model
-from stanmix.model.terms import MEAN, WEIGHTS, Curve
+from stanmix.model.terms import CURVE, MEAN, WEIGHTS
 from stanmix.parsing.tables import Column, Table
 
 # In the order of positive_prior_lpdf's kinds.
@@ -73,11 +73,19 @@ def model_data(model: Model, points: Points, centre: float = 0, scale: float = 1
     }
     controls = points.known.astype(np.intp) + max(regression["p_rows"], 1) + 1
     places["p_row"] = np.where(points.known < 0, places["p_row"], controls)
+    if model.smooth:
+        shapes, row_of_cell[CURVE] = _shape_data(model, points)
+        places["shape_row"] = row_of_cell[CURVE][points.cell] + 1
+        own = _kernel_data(model, centre, scale) | shapes
+    else:
+        own = _component_data(model, centre, scale) | (
+            _swap_data(points) if family.circular else {}
+        )
     rows = StanRows(centre + scale * points.x, points.count, places, points.inexact, low, high)
     return {
         "K": model.size,
         **family.stan_data(rows, model.spreads),
-        **(_kernel_data if model.smooth else _component_data)(model, centre, scale),
+        **own,
         "p_lower": model.lowest,
         "p_concentration": model.alpha,
         **regression,
@@ -85,11 +93,23 @@ def model_data(model: Model, points: Points, centre: float = 0, scale: float = 1
     }
 
 
+def _swap_data(points: Points) -> dict[str, Any]:
+    if not (swap := points.design.swap):
+        return {"swap": 0}
+    having = np.isfinite(angles := swap.angles[points.cell])
+    return {
+        "swap": swap.place + 1,
+        "non_target_count": having.sum(axis=1),
+        "non_target": angles[having],
+    }
+
+
 def _kernel_data(model: Model, centre: float, scale: float) -> dict[str, Any]:
     assert model.smooth is not None
     kernels = model.smooth.kernels
-    harmonics = next(term.basis for term in model.regression.terms if isinstance(term, Curve))
+    harmonics = model.regression.curve[0].basis
     return {
+        "circular": int(model.space.circular),
         "E": len(kernels.centres),
         "centre": centre + scale * kernels.centres,
         "width": scale * kernels.widths,
@@ -99,9 +119,32 @@ def _kernel_data(model: Model, centre: float, scale: float) -> dict[str, Any]:
     }
 
 
+def _shape_data(model: Model, points: Points) -> tuple[dict[str, Any], Ints]:
+    """How each cell's curve differs from the typical row's, and which of those each cell has."""
+    from scipy.sparse import coo_array
+
+    regression, design = model.regression, points.design
+    if not design.bends:
+        return {"shape_rows": 0, "D": 0, **_sparse("C", [])}, np.zeros(design.cells, np.intp)
+    waves = max((bend.basis for bend in design.bends), key=np.size)
+    first = {regression.starts[x.term]: piece.start for x, piece in regression.flat_pieces()}
+    entries = []
+    for start, basis, columns, (values, level) in design.bends:
+        cell, column = np.nonzero(values)
+        for wave in range(basis.shape[1]):
+            own = first[start] + wave * columns + (column if level is None else level[cell])
+            entries.append((values[cell, column], wave * design.cells + cell, own))
+    value, row, column = map(np.concatenate, zip(*entries, strict=True))
+    matrix = coo_array(
+        (value, (row, column)), (waves.shape[1] * design.cells, sum(regression.sizes))
+    )
+    data = {"shape_rows": design.cells, "D": waves.shape[1], "waves": waves}
+    return data | _sparse("C", [matrix]), np.arange(design.cells)
+
+
 def _component_data(model: Model, centre: float, scale: float) -> dict[str, Any]:
     family = model.family
-    means = [prior.rescaled(centre / scale, scale) for prior in model.means]
+    means = [prior.rescaled(centre / scale, scale) for prior in model.sampled_means]
     spreads = [prior.rescaled(0, scale) for prior in distinct_spreads(model)]
     grid, chances = np.reshape(model.grid, (-1, 2)).T
     data = {
@@ -116,7 +159,11 @@ def _component_data(model: Model, centre: float, scale: float) -> dict[str, Any]
     if family.sums_grid:
         data |= {"V": len(grid), "grid": grid, "grid_prior": chances}
     if model.space.circular:
-        return data | {"mu_concentration": [prior.precision for prior in means]}
+        return data | {
+            "mu_concentration": [prior.precision for prior in means],
+            "opposite": int(model.opposite),
+            f"{family.stan_spread_name}_place": model.spread_places + 1,
+        }
     return data | {"mu_scale": _scales(means), "conditional": int(model.conditional)}
 
 

@@ -53,7 +53,7 @@ def _components(model: Model, flat: Variables, p: Floats) -> Params:
     if model.grid:
         grid = np.sort(np.array(model.grid)[:, 0])
         spread = grid[np.searchsorted((grid[1:] + grid[:-1]) / 2, spread)]
-    return Params.plain(mu, spread, p, np.stack(shapes, axis=2) if shapes else None)
+    return Params.plain(model.tied(mu), spread, p, np.stack(shapes, axis=2) if shapes else None)
 
 
 def _with_fixed(values: Floats, priors: Sequence[Prior]) -> Floats:

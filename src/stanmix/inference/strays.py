@@ -44,7 +44,7 @@ _MANY_ROWS, _HARMLESS = 100_000, 0.25
 
 def refuse_strays(problem: Problem) -> None:
     model = problem.model
-    if "strays" in problem.accepted or model.uniform or model.family.heavy_tailed:
+    if "strays" in problem.accepted or model.extras or model.family.heavy_tailed:
         return
     whole = None
     for far, remoteness in _far_rows(problem):
@@ -231,7 +231,7 @@ def _may_be_a_class(bulk: _Estimate, whole: _Estimate) -> bool:
     far = whole.problem.observations.table.total - table.total
     # Skewed negatives take two components, but make one peak.
     own_component = whole.params.p.min() * table.total < 3 * far + 10
-    mixture = Ensemble.typical(request.family, table.space, bulk.params, False)
+    mixture = Ensemble.typical(request.family, table.space, bulk.params, ())
     if far > 1 and own_component and len(local_maxima(mixture)[0]) < request.k:
         return True
     sample = table.sample

@@ -17,6 +17,7 @@ from stanmix.data.points import Points
 from stanmix.inference import likelihood
 from stanmix.inference.coordinates import Coordinates
 from stanmix.inference.curve import CurveSlopes
+from stanmix.inference.linear import Arrow
 from stanmix.model.design import Values, typical
 from stanmix.model.parameters import Params
 from stanmix.model.terms import CURVE, MEAN, WEIGHTS
@@ -26,26 +27,6 @@ if TYPE_CHECKING:
 
 # On a link's scale, or as a share of a width: short, but far above rounding error.
 _STEP = 3e-4
-
-
-@dataclass(frozen=True)
-class Arrow:
-    """A gradient and a negated Hessian, in S dense values and J in each of G levels.
-
-    The levels of one factor share no rows, so the Hessian has no terms between them.
-    """
-
-    slope: Floats  # (S,)
-    corner: Floats  # (S, S)
-    own_slope: Floats  # (G, J)
-    blocks: Floats  # (G, J, J)
-    edge: Floats  # (G, J, S)
-
-    def without(self, left_out: Mask) -> "Arrow":
-        """As if the data said nothing of some of the (G, J) values."""
-        kept = ~left_out
-        blocks, edge = self.blocks * kept[..., None] * kept[:, None], self.edge * kept[..., None]
-        return Arrow(self.slope, self.corner, self.own_slope * kept, blocks, edge)
 
 
 @cache
@@ -85,9 +66,9 @@ class Predictors:
         for effect in model.regression.effects:
             if (place := model.regression.terms[effect.term].place) != CURVE:
                 moved[place] |= effect.loading.any(axis=0)
-        # A single smooth density would otherwise have no direction at all.
-        moved[MEAN] |= bool(model.smooth) and size == 1
         axes = {MEAN: np.eye(size)[(coordinates.mean_rows[:, 2] > 0) | moved[MEAN]]}
+        if model.opposite and len(axes[MEAN]):
+            axes[MEAN] = (np.arange(size) < 2)[None].astype(float)
         for place, own in enumerate(coordinates.other_places, 1):
             varied = np.unique(own[coordinates.others.free[own] | moved[place]])
             axes[place] = (varied[:, None] == own).astype(float)
@@ -152,6 +133,8 @@ class Surface:
                 used = sample.count * (values[sample.cell, 0] != 0)
                 one = (np.bincount(level[sample.cell], used, groups) < 1.5) & (place == WEIGHTS)
                 columns += [one] * len(effect.loading)
+        # A curve's coefficients have no columns here.
+        columns = columns or [np.zeros(groups, bool)] * each
         return np.reshape(columns[::-1], (each, groups)).T.astype(bool)
 
     def params(self, dense: Floats, levels: Floats, sds: Floats) -> tuple[Params, Floats]:
@@ -175,11 +158,18 @@ class Surface:
         """The height, slope and curvature at a point, or None where they aren't finite."""
         sds = np.ones(len(self.coordinates.model.regression.random))
         params, log_prior = self.params(dense[None], levels[None], sds)
+        if (model := self.coordinates.model).smooth and not self.predictors.count:
+            # A density that nothing shifts has no parameter but its curves.
+            points = self.points
+            values = points.design.at(model.family, params)
+            height = float(likelihood.total(model.family, params, points)[0])
+            curves = CurveSlopes(model, params, points.design)
+            return (height, curves.expand(values, points)) if np.isfinite(height) else None
         height, slope, curvature = self._by_cell(params)
         if not np.isfinite(height + log_prior[0] + curvature.sum()):
             return None
         arrow = self._of_coefficients(params, slope, curvature)
-        if self.coordinates.model.smooth:
+        if model.smooth:
             self._add_curve(params, arrow)
         return height + float(log_prior[0]), self._of_free_values(dense, arrow)
 
@@ -252,7 +242,8 @@ class Surface:
     def _add_curve(self, params: Params, arrow: Arrow) -> None:
         """Fill in the rows and columns of a smooth fit's curve, which no predictor moves."""
         model, predictors, points = self.coordinates.model, self.predictors, self.points
-        curve, centre = CurveSlopes(model, params), points.design.at(model.family, params)
+        curve = CurveSlopes(model, params, points.design)
+        centre = points.design.at(model.family, params)
         across = np.zeros((points.design.cells, predictors.count, len(curve.places)))
         for d, step in enumerate(predictors.steps(centre)):
             down, up = (
@@ -272,7 +263,8 @@ class Surface:
         arrow.corner[own] = np.hstack([across.sum(axis=0).T, others])
         arrow.corner[:, own] = arrow.corner[own].T
         arrow.edge[..., own] = levels.transpose(1, 2, 0)
-        arrow.slope[own], arrow.corner[np.ix_(own, own)] = curve.expand(centre, points)
+        alone = curve.expand(centre, points)
+        arrow.slope[own], arrow.corner[np.ix_(own, own)] = alone.slope, alone.corner
 
     def _of_free_values(self, dense: Floats, arrow: Arrow) -> Arrow:
         """By the chain rule through the constraints, with the priors added."""

@@ -79,6 +79,7 @@ def local_maxima(ensemble: Ensemble) -> tuple[Ints, Floats, Floats]:
         some = ensemble[rows]
         x = some.grid(points, per_unit=True)
         height = some.logpdf(x) + space.log_jacobian(x)
+        x = np.broadcast_to(x, height.shape)
         if space.circular:
             # The ends are copied. Computed again a turn away they would round differently, and
             # two level points across the seam could each look lower than the other.
@@ -118,11 +119,15 @@ def overlap(a: Ensemble, b: Ensemble) -> Floats:
     for rows in chunks(
         len(a), points * (len(a.components) + len(b.components)) * (a.pieces + b.pieces)
     ):
-        x = np.sort(np.hstack([a[rows].grid(points), b[rows].grid(points)]), axis=1)
+        first, second = a[rows], b[rows]
+        x, theirs = first.grid(points), second.grid(points)
+        if not np.array_equal(x, theirs):
+            both = [np.broadcast_to(own, (len(first), own.shape[1])) for own in (x, theirs)]
+            x = np.sort(np.hstack(both), axis=1)
         if a.space.circular:
             x = np.hstack([x, x[:, :1] + TURN])
         ends, middles = (
-            np.exp(np.minimum(a[rows].logpdf(at), b[rows].logpdf(at)))
+            np.exp(np.minimum(first.logpdf(at), second.logpdf(at)))
             for at in (x, (x[:, 1:] + x[:, :-1]) / 2)
         )
         simpson = (ends[:, 1:] + 4 * middles + ends[:, :-1]) / 6

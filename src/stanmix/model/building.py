@@ -8,7 +8,6 @@ import numpy as np
 from stanmix.model import prior_input
 from stanmix.model.families.base import Shape
 from stanmix.model.mixture import read_weights
-from stanmix.model.parameters import component_names
 from stanmix.model.priors import Prior
 from stanmix.model.regression import Regression
 from stanmix.model.request import Request
@@ -37,6 +36,11 @@ def build_model(request: Request, data: DataScale) -> Model:
     means = [_mean(request, data, j) for j in range(k)]
     grid = _grid(request)
     spreads = [_spread(request, data.space, floor, j, grid) for j in range(k)]
+    if request.opposite and means[0] != Prior("uniform", 0, TURN):
+        means[1] = means[0].rescaled(np.pi, 1)
+    if request.swap:
+        means.append(Prior.fixed_at(0))
+        spreads.append(spreads[0])
     if request.uniform:
         means.append(Prior.fixed_at(0))
         spreads.append(Prior.fixed_at(0))
@@ -57,12 +61,15 @@ def build_model(request: Request, data: DataScale) -> Model:
         grid=grid,
         conditional=request.conditional,
         mastiff_names=request.mastiff_names,
+        opposite=request.opposite,
+        swap=request.swap,
     )
 
 
 def _check_names(request: Request, grouped: bool) -> None:
     spread, numbers = request.family.spread_name, range(request.k)
-    names = ["mu", *(f"mu_{j}" for j in numbers), spread] if request.k else []
+    means = numbers[:1] if request.opposite else numbers
+    names = ["mu", *(f"mu_{j}" for j in means), spread] if request.k else []
     names += [] if request.equal_spread else [f"{spread}_{j}" for j in numbers]
     for shape in request.family.shapes:
         names += [shape.name, *(f"{shape.name}_{j}" for j in numbers)]
@@ -81,7 +88,7 @@ def _check_names(request: Request, grouped: bool) -> None:
 
 def _weight_names(request: Request) -> dict[str, int]:
     """The weights that can be set singly: those of two components."""
-    labels = component_names(request.k, request.uniform) if request.size == 2 else []
+    labels = request.components if request.size == 2 else []
     return {f"p_{label}": j for j, label in enumerate(labels)}
 
 
@@ -206,4 +213,4 @@ def _shape(request: Request, shape: Shape) -> tuple[Prior, ...]:
             priors.append(shape.prior)
         else:
             priors.append(prior_input.shape_prior(value, name, low, high))
-    return (*priors, *[Prior.fixed_at(shape.start)] * request.uniform)
+    return (*priors, *[Prior.fixed_at(shape.start)] * len(request.extras))

@@ -7,6 +7,7 @@ import numpy as np
 from stanmix.arrays import Floats, softmax
 from stanmix.model.families.kernels import Kernels
 from stanmix.model.priors import Prior
+from stanmix.model.spaces import TURN
 
 _HARMONICS_PER_KERNEL = 0.6
 # The scale of the half-normal prior on the sd of the curve's second differences.
@@ -16,6 +17,11 @@ _JUMP = 12.0
 # How far the curve typically strays from its outline, at most.
 _FREEDOM = 1.7
 _LOWEST_OUTLINE = -60.0
+_KERNELS_PER_WAVE = 3
+# Waves longer than this many kernels are about equally likely. Shorter ones fall off as a power.
+_REACH, _FALL = 24, 1.25
+# The scale of the half-normal prior on how far a curve round a circle typically strays.
+_ROUND_AMPLITUDE = 1.5
 
 
 def _random_walk(size: int) -> Floats:
@@ -31,6 +37,24 @@ def _random_walk(size: int) -> Floats:
     return np.column_stack([line * np.linalg.norm(bends[:, 0]) / np.linalg.norm(line), bends])
 
 
+def waves(kernels: Kernels) -> Floats:
+    """(E, H), slowest first: standard normal coefficients give a curve that is as smooth in one
+    place as in another, counted in kernels, and has a mean square of 1.
+    """
+    size = len(kernels.centres)
+    count = 2 * (size // _KERNELS_PER_WAVE)
+    turn = TURN * (np.arange(size)[:, None] + 0.5) / size
+    if kernels.circular:
+        cycles = np.arange(count) // 2 + 1.0
+        shapes = np.cos(turn * cycles + np.arange(count) % 2 * TURN / 4)
+    else:
+        cycles = (np.arange(count) + 1) / 2
+        shapes = np.cos(turn * cycles)
+    basis: Floats = shapes * (1 + np.square(cycles * _REACH / size)) ** -_FALL
+    basis /= np.sqrt(np.square(basis).sum(axis=1).mean())
+    return basis
+
+
 @dataclass(frozen=True)
 class CurvePrior:
     """curve = outline + harmonics @ u, where u is normal with an sd of `roughness`."""
@@ -42,6 +66,8 @@ class CurvePrior:
     @classmethod
     def on(cls, kernels: Kernels) -> "CurvePrior":
         """Its outline is a flat density, which falls away where the kernels widen in the tails."""
+        if kernels.circular:
+            return cls(np.log(kernels.widths), waves(kernels) * _ROUND_AMPLITUDE / _ROUGHNESS)
         below, above = map(int, np.isfinite(kernels.visible))
         walk = _random_walk(len(kernels.centres) - below - above)
         walk = np.pad(walk, ((below, above), (0, 0)), "edge")

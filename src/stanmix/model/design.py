@@ -10,7 +10,9 @@ import numpy as np
 
 from stanmix.arrays import Floats, Ints, log_sum_exp, safe_log
 from stanmix.model.families import Family
+from stanmix.model.families.kernels import Kernels
 from stanmix.model.parameters import Params
+from stanmix.model.swaps import Swap
 from stanmix.model.terms import CURVE, MEAN, WEIGHTS, Block, Catalytic
 
 
@@ -76,23 +78,78 @@ class Force(NamedTuple):
         return self.term.exposure(np.array([self.term.typical_age]))
 
 
+class Bend(NamedTuple):
+    """A term of `shape` at some cells."""
+
+    start: int
+    basis: Floats  # (E, H)
+    columns: int
+    block: Block
+
+    def by_column(self, params: Params) -> Floats:
+        """(B, H, columns) coefficients."""
+        size = self.basis.shape[1]
+        own = params.coefficients[:, 0, self.start : self.start + size * self.columns]
+        return own.reshape(len(own), size, self.columns)
+
+    def at(self, params: Params, cells: Ints | slice) -> Floats:
+        """(B, N, E) changes in the kernels' log weights."""
+        own, (values, level) = self.by_column(params), self.block
+        by_cell = (
+            own @ values[cells].T if level is None else own[..., level[cells]] * values[cells].T
+        )
+        flat = by_cell.mT.reshape(-1, self.basis.shape[1]) @ self.basis.T
+        return np.reshape(flat, (len(own), -1, len(self.basis)))
+
+    def paired(self, params: Params, members: Ints, cells: Ints) -> Floats:
+        """(N, 1, E) of each member in the cell that goes with it."""
+        own, (values, level) = self.by_column(params), self.block
+        if level is None:
+            by_cell = np.vecdot(own[members], values[cells, None])
+        else:
+            by_cell = own[members, :, level[cells]] * values[cells]
+        return np.asarray(by_cell @ self.basis.T)[:, None]
+
+
+def _bent(family: Family, params: Params, changes: Floats) -> Values:
+    """A smooth density, with (B, N, E) changes in its kernels' log weights."""
+    assert isinstance(family, Kernels)
+    weights = np.exp(np.clip(changes, -300, 300)) * params.shapes
+    return Values(family.arguments_of(weights[:, None]), safe_log(params.p)[..., None])
+
+
 @dataclass(frozen=True, eq=False)
 class Design:
     parts: tuple[Part, ...] = ()
     cells: int = 1
     force: Force | None = None
+    bends: tuple[Bend, ...] = ()  # a model with these has no other covariates
+    swap: Swap | None = None
+
+    @property
+    def depth(self) -> int:
+        """How many values a component has in each cell, roughly, for the sizes of arrays."""
+        return len(self.bends[0].basis) // 4 if self.bends else 1 + bool(self.swap)
 
     @property
     def moves_components(self) -> bool:
-        return any(part.place >= MEAN for part in self.parts)
+        return bool(self.swap) or any(part.place >= MEAN for part in self.parts)
 
     def at(self, family: Family, params: Params, cells: Ints | None = None) -> Values:
         """The parameters in these cells, or in all."""
-        if not self.parts:
+        if not (self.parts or self.swap):
             return typical(params)
         if cells is not None and len(cells) > self.cells:
             return self.at(family, params).take(cells)
-        return self.moved(family, params, self.effects(params, cells))
+        rows = slice(None) if cells is None else cells
+        if self.bends:
+            return _bent(family, params, np.sum([x.at(params, rows) for x in self.bends], axis=0))
+        values = self.moved(family, params, self.effects(params, cells))
+        if not self.swap:
+            return values
+        (mu, *others), log_weights = values
+        mu, log_weights = self.swap.applied(mu, log_weights, rows)
+        return Values([mu, *others], log_weights)
 
     def moved(self, family: Family, params: Params, effects: dict[int, Floats]) -> Values:
         return typical(params).moved(family, effects, bool(self.force))
@@ -130,6 +187,10 @@ class Design:
 
     def paired(self, family: Family, params: Params, members: Ints, cells: Ints) -> Values:
         """(N, K, 1): each member's parameters in the cell that goes with it."""
+        plain = Params.plain(*(x[members] for x in params.arrays[:4]))
+        if self.bends:
+            changes = [bend.paired(params, members, cells) for bend in self.bends]
+            return _bent(family, plain, np.sum(changes, axis=0))
         sums: dict[int, Floats] = {}
         for place, start, (values, level) in self.parts:
             first = start if level is None else start + level[cells]
@@ -139,4 +200,9 @@ class Design:
         if force := self.force:
             met = np.vecdot(force.by_band(params)[members], force.term.exposure(force.ages[cells]))
             sums[WEIGHTS][:, 1, 0] += np.log(met)
-        return self.moved(family, Params.plain(*(x[members] for x in params.arrays[:4])), sums)
+        moved = self.moved(family, plain, sums)
+        if not self.swap:
+            return moved
+        (mu, *others), log_weights = moved
+        mu, log_weights = self.swap.applied(mu.T, log_weights.T, cells)
+        return Values([mu.T, *others], log_weights.T)

@@ -14,7 +14,18 @@ from stanmix.model.request import Request
 from stanmix.model.spaces import Line, Space
 from stanmix.model.targets import Target, targets_of
 from stanmix.model.term_building import Sample
-from stanmix.model.terms import MEAN, SPREAD, WEIGHTS, FixedTerms, Levels, Spline, Term
+from stanmix.model.terms import (
+    CURVE,
+    MEAN,
+    SPREAD,
+    WEIGHTS,
+    Curve,
+    FixedTerms,
+    Levels,
+    Spline,
+    Term,
+    factor_of,
+)
 from stanmix.model.variables import Product, Variable, coded, product_size, product_title
 from stanmix.parsing import arguments
 from stanmix.parsing.formulas import Formula, Infection, nearest
@@ -44,6 +55,14 @@ def build_regression(
     return builder.finished(), builder.held
 
 
+def refuse_many_dense(count: int) -> None:
+    if count > MAX_DENSE:
+        raise ValueError(
+            f"The formulas have {count:,} coefficients outside their largest random factor, "
+            f"over the limit of {MAX_DENSE:,}. Merge levels, or drop a term."
+        )
+
+
 def group_effect(term: int, size: int, sd: Prior) -> Effect:
     return Effect(term, "p", weight_contrasts(size), {}, sd, of_groups=True)
 
@@ -58,17 +77,23 @@ class _Builder:
         self.moved: dict[frozenset[Variable], list[Floats]] = {}  # the means, by each product
 
     def add_groups(self, groups: tuple[Label, ...]) -> None:
+        if self.request.size < 2 and self.request.smooth:
+            sd = self._sd(["sd_groups", f"sd_shape[{GROUP}]"], CURVE)
+            self._add_curve(Levels(CURVE, (GROUP,), groups), GROUP, sd, of_groups=True)
+            return
         if self.request.size < 2:
             raise ValueError(
-                "Groups change only the weights, and a single component has none. Use k=2 or "
-                'more; a formula such as "mu ~ (1 | site)"; or fit each group apart with '
+                'Groups change only the weights, and a single component has none. Use k="smooth", '
+                'or 2 or more; a formula such as "mu ~ (1 | site)"; or fit each group apart with '
                 "estimate_many(y, family, by=groups)."
             )
         self.terms.append(Levels(WEIGHTS, (GROUP,), groups))
         self.effects.append(group_effect(0, self.request.size, self._sd(["sd_groups"], WEIGHTS)))
 
     def add(self, formula: Formula, place: int, targets: list[Target], sample: Sample) -> None:
-        if formula.products:
+        if place == CURVE:
+            self._add_fixed_curves(formula, sample)
+        elif formula.products:
             self._add_fixed(formula, place, targets, sample)
         elif not formula.intercept:
             self._hold(formula, place, targets)
@@ -81,7 +106,7 @@ class _Builder:
             terms += term_building.random_terms(place, random, sample)
         for term in {term.title: term for term in terms}.values():
             if (
-                place == WEIGHTS
+                place in (WEIGHTS, CURVE)
                 and term.title == GROUP
                 and self.effects[:1]
                 and self.effects[0].of_groups
@@ -92,6 +117,9 @@ class _Builder:
                 own = sample.complete(term.covariates)
                 values = coded((term.slope,), own.table)[:, term.slope_column]
                 size = float(np.sqrt(own.mean(values**2) / (own.mean(values != 0) or 1))) or 1.0
+            if place == CURVE:
+                self._add_curve(term, term.title, self._shape_sd(term.title, size))
+                continue
             self.terms.append(term)
             for target in targets:
                 names = [sd_name(name, term) for name in (target.name, target.stem)]
@@ -99,6 +127,36 @@ class _Builder:
                 sd = self._sd(names, place, size)
                 given = {names[0]: sd.rescaled(0, unit)} if self._setting(names) else {}
                 self._append(target, sd=sd, given=given)
+
+    def _add_fixed_curves(self, formula: Formula, sample: Sample) -> None:
+        """A curve has too many coefficients for a fixed prior, so each product learns its sd."""
+        if not formula.products:
+            return
+        whole = term_building.fixed_terms(CURVE, formula.products, formula.intercept, sample)
+        if whole is None:
+            raise ValueError(
+                f"The formula {formula.text!r} has no intercept, but each row's curve is measured "
+                "from the typical row's. Drop `0 +`."
+            )
+        ends = np.cumsum(list(map(product_size, whole.products)))
+        for product, means in zip(whole.products, np.split(whole.means, ends), strict=False):
+            term = FixedTerms(CURVE, (product,), means, (), np.zeros((0, len(means))), ())
+            self._add_curve(term, product_title(product), self._shape_sd(product_title(product)))
+
+    def _shape_sd(self, title: str, size: float = 1) -> Prior:
+        return self._sd([coefficient_name("sd_shape", title)], CURVE, size)
+
+    def _add_curve(
+        self, along: FixedTerms | Spline | Levels, title: str, sd: Prior, of_groups: bool = False
+    ) -> None:
+        """Its harmonics come later, with the kernels."""
+        name = "sd_groups" if of_groups else coefficient_name("sd_shape", title)
+        # In `year + (1 | year)`, the levels need a name of their own.
+        if any(getattr(term, "title", "") == name for term in self.terms):
+            name = coefficient_name("sd_shape", f"1|{title}")
+        self.terms.append(Curve(CURVE, name, np.ones((1, 1)), along))
+        effect = Effect(len(self.terms) - 1, "shape", np.ones((1, 1)), {}, sd, of_groups=of_groups)
+        self.effects.append(effect)
 
     def _add_catalytic(
         self, formula: Formula, infection: Infection, place: int, target: Target, sample: Sample
@@ -273,21 +331,26 @@ class _Builder:
                     )
         by_factor: dict[tuple[str, ...], int] = {}
         for effect in self.effects:
-            if isinstance(term := self.terms[effect.term], Levels):
+            if term := factor_of(self.terms[effect.term]):
                 size = term.size * len(effect.loading)
                 by_factor[term.factors] = by_factor.get(term.factors, 0) + size
         largest = max(by_factor, key=by_factor.__getitem__, default=None)
 
         def stage(effect: Effect) -> int:
-            return bool(effect.sd) + (getattr(self.terms[effect.term], "factors", ()) == largest)
+            factor = factor_of(self.terms[effect.term])
+            return bool(effect.sd) + (factor is not None and factor.factors == largest)
 
+        effects = tuple(sorted(self.effects, key=stage))
         texts = tuple(formula.text for formula in self.request.formulas)
-        regression = Regression(tuple(self.terms), tuple(sorted(self.effects, key=stage)), texts)
-        if (dense := sum(regression.sizes) - max(by_factor.values(), default=0)) > MAX_DENSE:
+        regression = Regression(
+            tuple(self.terms), effects, texts, self.request.k * self.request.swap
+        )
+        if regression.moves_shape and regression.moves(MEAN):
             raise ValueError(
-                f"The formulas have {dense:,} coefficients outside their largest random factor, "
-                f"over the limit of {MAX_DENSE:,}. Merge levels, or drop a term."
+                "A smooth fit can't have both a `shift` and a curve for each group, since a curve "
+                "can move by itself. Put all the terms in the formula of `shape`."
             )
+        refuse_many_dense(sum(regression.sizes) - max(by_factor.values(), default=0))
         return regression
 
     def _refuse_twice_moved(

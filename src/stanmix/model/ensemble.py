@@ -25,15 +25,17 @@ class Ensemble:
     space: Space
     arguments: list[Floats]  # the family's: each (B, G, K, U), or (B, 1, K, U) if groups share it
     weights: Floats  # (B, G, K, U), summing to 1 in each group
-    uniform: bool
+    extras: tuple[str, ...]  # the names of the components after the numbered ones
     groups: tuple[Label, ...]
     shares: Floats  # (G,), each group's share of the population
 
     @classmethod
-    def typical(cls, family: Family, space: Space, params: Params, uniform: bool) -> "Ensemble":
+    def typical(
+        cls, family: Family, space: Space, params: Params, extras: tuple[str, ...]
+    ) -> "Ensemble":
         """Of the typical row."""
         arguments = [values[:, None, :, None] for values in params.arguments]
-        return cls(family, space, arguments, params.p[:, None, :, None], uniform, (), np.ones(1))
+        return cls(family, space, arguments, params.p[:, None, :, None], extras, (), np.ones(1))
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -47,11 +49,11 @@ class Ensemble:
 
     @property
     def k(self) -> int:
-        return int(self.weights.shape[2]) - self.uniform
+        return int(self.weights.shape[2]) - len(self.extras)
 
     @property
     def components(self) -> list[int | str]:
-        return component_names(self.k, self.uniform)
+        return component_names(self.k, self.extras)
 
     @property
     def mu(self) -> Floats:
@@ -166,7 +168,8 @@ class Ensemble:
 
     def _in_chunks(self, function: Callable[["Ensemble", Floats], Floats], x: Floats) -> Floats:
         parts = chunks(len(self), x.shape[-1] * max(self.pieces, len(self.shares)))
-        return np.concatenate([function(self[b], x[b] if x.ndim == 2 else x) for b in parts])
+        shared = x.size == x.shape[-1]
+        return np.concatenate([function(self[b], x if shared else x[b]) for b in parts])
 
     def log_joint(self, x: Floats) -> Floats:
         """(B, G, K, N) logs of each component's weight times its density."""
@@ -203,7 +206,8 @@ class Ensemble:
         return np.minimum(self._summed(self.piece_mass(low, high)), 1)
 
     def grid(self, points: int, per_unit: bool = False) -> Floats:
-        """(B, M) sorted values that resolve every piece, spanning one turn on a circle.
+        """(B, M) sorted values that resolve every piece, spanning one turn on a circle; or
+        (1, M), if the same ones serve every member.
 
         Args:
             per_unit: Whether it is for the density per unit of y, and not of ln y.

@@ -1,4 +1,4 @@
-"""Where a smooth fit's kernels lie."""
+"""Where a smooth fit's kernels lie on the line."""
 
 import numpy as np
 
@@ -8,10 +8,10 @@ from stanmix.arrays import Floats
 _FEWEST, _FINEST = 40, 160
 _TAIL = 0.002
 # How fast the spacing may grow with distance, within that range and beyond it.
-_GROWTH, _TAIL_GROWTH = 0.2, 0.4
+GROWTH, _TAIL_GROWTH = 0.2, 0.4
 _MOST_IN_TAIL = 24
 # A kernel's sd as a share of the spacing. Equal weights then ripple by one part in 2,000.
-_WIDTH = 0.65
+WIDTH = 0.65
 # How far beyond a detection limit its kernel lies, as a share of that range and in its own sds.
 _BEYOND, _BEYOND_SDS = 0.25, 4
 
@@ -37,13 +37,13 @@ def kernel_grid(x: Floats, count: Floats, side: Floats, cell: float) -> tuple[Fl
     gaps = np.maximum(np.diff(edges) / 2, span / _FINEST)
     at = np.linspace(low, high, 8 * _FINEST)[:, None]
     distance = np.maximum(np.maximum(edges[:-1] - at, at - edges[1:]), 0)
-    spacing = np.minimum((gaps + _GROWTH * distance).min(axis=1), widest)
+    spacing = np.minimum((gaps + GROWTH * distance).min(axis=1), widest)
     spacing = np.maximum(spacing, min(cell / 2, span / 8))
     steps = np.append(0, np.cumsum(np.diff(at[:, 0]) * 2 / (spacing[1:] + spacing[:-1])))
     inner = np.interp(np.linspace(0, steps[-1], round(steps[-1]) + 1), steps, at[:, 0])
     below, above = _tail(inner[1] - low, low - x[0]), _tail(high - inner[-2], x[-1] - high)
     centres = np.concatenate([low - below[::-1], inner, high + above])
-    widths = _WIDTH * np.gradient(centres)
+    widths = WIDTH * np.gradient(centres)
     for end, way in ((0, -1), (-1, 1)):
         if (side == way).any():
             reach = max(_BEYOND * span, 2 * abs(centres[end] - x[end]))

@@ -14,7 +14,7 @@ from stanmix.model.cutoffs import Aim, Cutoffs
 from stanmix.model.ensemble import Ensemble
 from stanmix.model.families import Family, family_named, space_of
 from stanmix.model.naming import Quantity, columns_of, group_quantities, typical_quantities
-from stanmix.model.parameters import Params
+from stanmix.model.parameters import Params, extra_components
 from stanmix.model.peaks import peak_table
 from stanmix.model.readout import Readout
 from stanmix.model.spaces import Circle, read_angle, read_positions
@@ -79,8 +79,9 @@ class Mixture:
         overall = (shares @ weights)[None]
         by_shape = np.reshape(shapes, (-1, len(centres))).T[None]
         params = Params.plain(centres[None], spreads[None], overall, by_shape)
-        named = list(typical_quantities(kind, space, params, bool(uniform), False))
-        one = Ensemble.typical(kind, space, params, bool(uniform))
+        extras = extra_components(False, bool(uniform))
+        named = list(typical_quantities(kind, space, params, extras, False))
+        one = Ensemble.typical(kind, space, params, extras)
         named += group_quantities(one.components, groups, weights.T[None]) if groups else ()
         self.ensemble = replace(one, weights=weights[None, ..., None], groups=groups, shares=shares)
         self._named, self._order = first_values(named), _order_of(self.ensemble)

@@ -75,9 +75,9 @@ def unit_of(place: int, space: Space) -> float:
 
 
 def typical_quantities(
-    family: Family, space: Space, params: Params, uniform: bool, equal_spread: bool
+    family: Family, space: Space, params: Params, extras: tuple[str, ...], equal_spread: bool
 ) -> Iterator[Quantity]:
-    k = params.mu.shape[1] - uniform
+    k = params.mu.shape[1] - len(extras)
     means, spreads = space.report_means(params.mu[:, :k]), params.spread * space.spread_unit
     for place, values in enumerate([means, spreads, *params.arguments[2 : len(family.names)]]):
         count = min(k, 1) if equal_spread and place == SPREAD else k
@@ -85,8 +85,8 @@ def typical_quantities(
             suffixed(family.names[place], count), values.swapaxes(0, 1), strict=False
         ):
             yield Quantity(name, own, "position" if place == MEAN else "other")
-    if k + uniform > 1:
-        for label, own in zip(component_names(k, uniform), params.p.swapaxes(0, 1), strict=True):
+    if k + len(extras) > 1:
+        for label, own in zip(component_names(k, extras), params.p.swapaxes(0, 1), strict=True):
             yield Quantity(f"p_{label}", own, "weight")
 
 
@@ -109,7 +109,7 @@ def group_quantities(
 
 
 def effect_quantities(
-    family: Family, space: Space, regression: Regression, params: Params, uniform: bool
+    family: Family, space: Space, regression: Regression, params: Params, extras: tuple[str, ...]
 ) -> Iterator[Quantity]:
     """Fixed coefficients, the random terms' sds, the groups' weights and random coefficients."""
     levels: list[Quantity] = []
@@ -130,7 +130,7 @@ def effect_quantities(
         elif effect.of_groups:
             yield Quantity("sd_groups", sd_of(effect, params))
             weights = group_weights(family, regression, params)
-            components = component_names(params.p.shape[1] - uniform, uniform)
+            components = component_names(params.p.shape[1] - len(extras), extras)
             levels[:0] = group_quantities(components, regression.groups, weights)
         else:
             yield Quantity(sd_name(effect.name, term), unit * sd_of(effect, params))

@@ -12,7 +12,7 @@ from stanmix.model.spaces import resultant
 
 @dataclass(frozen=True)
 class Params:
-    """B sets of parameters for K components, of which a uniform one is the last.
+    """B sets of parameters for K components, of which any swap and uniform ones come last.
 
     `mu`, `spread`, `p` and `shapes` are those of the typical row.
     """
@@ -63,8 +63,13 @@ class Params:
         return Params(mu[None], np.median(self.spread, 0)[None], *rest)
 
 
-def component_names(k: int, uniform: bool) -> list[int | str]:
-    return [*range(k), *(["uniform"] if uniform else [])]
+def extra_components(swap: bool, uniform: bool) -> tuple[str, ...]:
+    """Those that come after the numbered ones, and have no mean or spread of their own."""
+    return ("swap",) * swap + ("uniform",) * uniform
+
+
+def component_names(k: int, extras: tuple[str, ...]) -> list[int | str]:
+    return [*range(k), *extras]
 
 
 def suffixed(name: str, k: int) -> list[str]:

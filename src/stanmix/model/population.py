@@ -18,12 +18,15 @@ from stanmix.model.parameters import Params
 from stanmix.model.pieces import as_pieces, joined
 from stanmix.model.specification import Model
 from stanmix.model.split import Split
-from stanmix.model.terms import WEIGHTS
+from stanmix.model.swaps import NON_TARGET, NonTargets
+from stanmix.model.terms import CURVE, WEIGHTS
 from stanmix.parsing import arguments
 from stanmix.parsing.labels import Label
 from stanmix.parsing.tables import Table
 
 _MOST_CELLS = 5_000_000
+# Angles that stand for the non-targets of a group.
+_ANGLES = 128
 
 
 class Weighted(NamedTuple):
@@ -68,6 +71,7 @@ class Population:
     given: Weighted = ONE_ROW
     by: tuple[str, ...] = ()  # the columns whose levels are its groups
     split: Split | None = field(default=None, kw_only=True)
+    non_targets: NonTargets | None = field(default=None, kw_only=True)
 
     def __len__(self) -> int:
         return len(self.params)
@@ -97,8 +101,8 @@ class Population:
         return self.cells([]).labels
 
     @property
-    def _component_places(self) -> range:
-        return range(len(self.model.family.names))
+    def _component_places(self) -> list[int]:
+        return [*range(len(self.model.family.names)), CURVE]
 
     def _names(self, places: Collection[int] | None) -> list[str]:
         regression = self.model.regression
@@ -107,16 +111,20 @@ class Population:
 
     def cells(self, places: Collection[int] | None = None) -> Cells:
         """The distinct rows of what the parameters in some places, or all, depend on."""
-        names = tuple(dict.fromkeys(self._names(places)))
-        if names not in self._cells:
-            self._cells[names] = self._distinct_rows(list(names))
-        return self._cells[names]
+        angles = 0
+        if self.non_targets and (places is None or places):
+            # Any covariate may say which non-targets a row has. Only densities need their angles.
+            angles, places = _ANGLES if places is None else 1, None
+        key = tuple(dict.fromkeys(self._names(places))), angles
+        if key not in self._cells:
+            self._cells[key] = self._distinct_rows(list(key[0]), angles)
+        return self._cells[key]
 
     @cached_property
-    def _cells(self) -> dict[tuple[str, ...], Cells]:
+    def _cells(self) -> dict[object, Cells]:
         return {}
 
-    def _distinct_rows(self, names: list[str]) -> Cells:
+    def _distinct_rows(self, names: list[str], angles: int) -> Cells:
         given = self.given.merged(names)
         fitted = self.fitted.merged([name for name in names if name not in given.table])
         if (count := len(given.table) * len(fitted.table)) > _MOST_CELLS:
@@ -130,6 +138,12 @@ class Population:
             if not (weights := weights * ~table.columns[name].missing).any():
                 raise ValueError(f"`by` names {name!r}, which no row has a value of. Fill it in.")
         table, weights = Weighted(table, weights).merged(names)
+        if self.non_targets and angles:
+            group = table.only(self.by).distinct()[1]
+            table, row, shares = self.non_targets.beside(
+                table, -(-angles // np.bincount(group)[group])
+            )
+            table, weights = Weighted(table, weights[row] * shares).merged([*names, NON_TARGET])
         groups, group = table.only(self.by).distinct()
         totals = np.bincount(group, weights)
         return Cells(table, group, weights / totals[group], totals, tuple(groups.row_labels()))
@@ -142,7 +156,7 @@ class Population:
         """
         model = self.model
         design = model.regression.design(cells.table, places)
-        for rows in chunks(len(self), len(cells.table) * model.size):
+        for rows in chunks(len(self), len(cells.table) * model.size * design.depth):
             values = design.at(model.family, self.params[rows])
             yield values, np.exp(values.log_weights) * cells.shares
 
@@ -199,7 +213,16 @@ class Population:
                 group=np.searchsorted(places, cells.group[kept]),
                 shares=cells.shares[kept],
             )
-        own = model.regression.covariates(self._component_places)
+        weights, *each = (self._mixed if model.regression.moves_shape else self._pieces)(cells)
+        labels = tuple(cells.labels[place] for place in places) if self.by else ()
+        shares = cells.group_shares[places] / cells.group_shares[places].sum()
+        whole = Ensemble(model.family, model.space, each, weights, model.extras, labels, shares)
+        return whole if chosen is None else whole.only(np.searchsorted(places, chosen))
+
+    def _pieces(self, cells: Cells) -> list[Floats]:
+        """An ensemble's weights, and then its arguments."""
+        model = self.model
+        own = model.regression.covariates(self._component_places) + [NON_TARGET] * model.swap
         starts = run_starts(cells.table.only([*self.by, *own]).distinct()[1])
         parts, size, named = [], 0, len(model.family.names)
         for values, weights in self.weighted(cells, None):
@@ -213,13 +236,21 @@ class Population:
                 parts.append([x.mT[..., None] for x in (weights, *values.arguments[:named])])
             size += sum(array.size for array in parts[-1])
             arguments.check_cells(size, "That answer", "Use fewer levels, or fewer draws.")
-        weights, *each = joined(parts)
         # The weights of kernels are the same in every cell.
-        each += [x[:, None, :, None] for x in self.params.arguments[named:]]
-        labels = tuple(cells.labels[place] for place in places) if self.by else ()
-        shares = cells.group_shares[places] / cells.group_shares[places].sum()
-        whole = Ensemble(model.family, model.space, each, weights, model.uniform, labels, shares)
-        return whole if chosen is None else whole.only(np.searchsorted(places, chosen))
+        return [*joined(parts), *(x[:, None, :, None] for x in self.params.arguments[named:])]
+
+    def _mixed(self, cells: Cells) -> list[Floats]:
+        """The same for curves, whose average has the average of their kernels' weights."""
+        assert self.model.smooth is not None
+        kernels, starts = self.model.smooth.kernels, run_starts(cells.group)
+        size = len(self) * len(starts) * len(kernels.centres)
+        arguments.check_cells(size, "That answer", "Use fewer levels, or fewer draws.")
+        sums = [
+            np.add.reduceat(kernels.stacked(values.arguments) * shares[..., None], starts, axis=2)
+            for values, shares in self.weighted(cells, None)
+        ]
+        each = kernels.arguments_of(np.concatenate(sums)[:, 0, :, None, None])
+        return [np.ones_like(each[0]), *each]
 
     def each_group(self) -> Iterator[Ensemble]:
         """One group at a time, so that memory doesn't grow with their number."""
@@ -232,7 +263,7 @@ class Population:
         self, cells: Cells, member: Ints, cell: Ints, rng: np.random.Generator
     ) -> tuple[Floats, Ints]:
         """One value y, and its component, from each given member and cell."""
-        if len(self) * len(cells.table) > len(cell):
+        if self.model.swap or len(self) * len(cells.table) > len(cell):
             return sample_cells(self.model, self.params, cells.table, member, cell, rng)
         return self.split_by(tuple(cells.table.columns)).ensemble().sample(member, cell, rng)
 
@@ -249,7 +280,7 @@ def sample_cells(
     """Values y with their components. A row with a `known` one, not -1, comes from that."""
     design = model.regression.design(table)
     y, component = np.empty(len(cell)), np.empty(len(cell), np.intp)
-    for rows in chunks(len(cell), model.size):
+    for rows in chunks(len(cell), model.size * design.depth):
         values = design.paired(model.family, params, member[rows], cell[rows])
         bounds = np.cumsum(np.exp(values.log_weights[:, :-1, 0]), axis=1)
         chosen = (rng.random((len(bounds), 1)) >= bounds).sum(axis=1)

@@ -14,10 +14,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from stanmix.arrays import Floats, Mask
-from stanmix.model.design import Design, Force, Part
+from stanmix.model.design import Bend, Design, Force, Part
 from stanmix.model.parameters import Params
 from stanmix.model.priors import Prior
-from stanmix.model.terms import MEAN, WEIGHTS, Catalytic, Levels, Term
+from stanmix.model.swaps import NON_TARGET, Swap
+from stanmix.model.terms import CURVE, MEAN, WEIGHTS, Catalytic, Curve, Term, factor_of
 from stanmix.model.variables import helmert
 from stanmix.parsing import arguments
 from stanmix.parsing.labels import Label, label_text
@@ -59,6 +60,7 @@ class Regression:
     terms: tuple[Term, ...] = ()
     effects: tuple[Effect, ...] = ()
     formulas: tuple[str, ...] = ()
+    swap: int = 0  # the place of a component that lies on each row's non-targets; 0 for none
 
     @cached_property
     def starts(self) -> list[int]:
@@ -89,11 +91,11 @@ class Regression:
     @cached_property
     def largest_factor(self) -> tuple[int, int]:
         """Its number of levels, and of coefficients in each. They are the last flat values."""
-        terms = [self.terms[effect.term] for effect in self.effects]
-        if not terms or not isinstance(last := terms[-1], Levels):
+        factors = [factor_of(self.terms[effect.term]) for effect in self.effects]
+        if not factors or not (last := factors[-1]):
             return 0, 0
-        own = [isinstance(term, Levels) and term.factors == last.factors for term in terms]
-        each = int(np.dot(own, [len(effect.loading) for effect in self.effects]))
+        own = [one is not None and one.factors == last.factors for one in factors]
+        each = int(np.dot(own, self.sizes)) // last.size
         # A few weights cost less to whiten along with all else than to give a stage of their own.
         few = last.size * each <= _FEW_LEVELS and not self.moves_components
         return (0, 0) if few else (last.size, each)
@@ -104,8 +106,8 @@ class Regression:
 
     @property
     def groups(self) -> tuple[Label, ...]:
-        term = self.terms[self.group_effect.term] if self.group_effect else None
-        return term.levels if isinstance(term, Levels) else ()
+        factor = factor_of(self.terms[self.group_effect.term]) if self.group_effect else None
+        return factor.levels if factor else ()
 
     def columns(self, term: int) -> slice:
         return slice(self.starts[term], self.starts[term + 1])
@@ -120,7 +122,27 @@ class Regression:
 
     @property
     def moves_components(self) -> bool:
-        return any(term.place >= MEAN for term in self.terms)
+        return self.moves_shape or any(term.place >= MEAN for term in self.terms)
+
+    @property
+    def moves_shape(self) -> bool:
+        return any(isinstance(term, Curve) and term.along for term in self.terms)
+
+    @property
+    def curve(self) -> tuple[Curve, slice]:
+        """A smooth model's curve for all rows, and its columns."""
+        return next(
+            (term, self.columns(number))
+            for number, term in enumerate(self.terms)
+            if isinstance(term, Curve) and not term.along
+        )
+
+    def _bends(self, table: Table) -> tuple[Bend, ...]:
+        return tuple(
+            Bend(start, term.basis, term.along.size, term.along.block(table))
+            for term, start in zip(self.terms, self.starts, strict=False)
+            if isinstance(term, Curve) and term.along
+        )
 
     def design(self, table: Table, places: Collection[int] | None = None) -> Design:
         parts = [
@@ -129,7 +151,10 @@ class Regression:
             if places is None or term.place in places
         ]
         with_force = places is None or WEIGHTS in places
-        return Design(tuple(parts), len(table), self.force(table) if with_force else None)
+        bends = self._bends(table) if places is None or CURVE in places else ()
+        force, column = self.force(table) if with_force else None, table.columns.get(NON_TARGET)
+        swap = Swap(self.swap, column.values[:, None]) if column else None
+        return Design(tuple(parts), len(table), force, bends, swap)
 
     @cached_property
     def catalytic(self) -> Catalytic | None:
@@ -161,7 +186,7 @@ class Regression:
             Part(term.place, start, term.block(blanked if term.place == WEIGHTS else cells))
             for term, start in zip(self.terms, self.starts, strict=False)
         ]
-        return Design(tuple(parts), len(cells), self.force(blanked))
+        return Design(tuple(parts), len(cells), self.force(blanked), self._bends(cells))
 
     def flat_pieces(self) -> Iterator[tuple[Effect, slice]]:
         ends = np.cumsum(self.sizes, dtype=int)
@@ -235,29 +260,39 @@ class Regression:
         terms, blocks = list(self.terms), []
         for number, term in enumerate(self.terms):
             blocks.append(params.coefficients[..., self.columns(number)])
-            if not isinstance(term, Levels) or not any(name in table for name in term.factors):
+            if not (factor := factor_of(term)) or not any(x in table for x in factor.factors):
                 continue
-            own = table.only(term.factors).distinct()[0]
-            if absent := [name for name in term.factors if name not in table]:
+            own = table.only(factor.factors).distinct()[0]
+            if absent := [name for name in factor.factors if name not in table]:
                 if fitted is None:
                     continue
                 own = own.crossed(fitted.only(absent).distinct()[0])
-            unseen = term.unseen(own)
-            arguments.check_cells(params.mu.size * len(unseen), "Those new levels", "Give fewer.")
-            terms[number] = replace(term, levels=(*term.levels, *unseen))
-            for label in unseen:
-                rng = np.random.default_rng([number, zlib.crc32(label_text(label).encode())])
-                new = sum(
-                    sd_of(effect, params)[:, None]
-                    * (rng.normal(size=(len(params), len(effect.loading))) @ effect.loading)
-                    for effect in self.effects
-                    if effect.term == number
-                )
-                blocks.append(np.asarray(new)[..., None])
-        if len(blocks) == len(terms):
+            if not (unseen := factor.unseen(own)):
+                continue
+            # A curve has several coefficients for each level.
+            each = term.size // factor.size
+            count = params.mu.size * each * len(unseen)
+            arguments.check_cells(count, "Those new levels", "Give fewer.")
+            longer = replace(factor, levels=(*factor.levels, *unseen))
+            terms[number] = replace(term, along=longer) if isinstance(term, Curve) else longer
+            by_level = [blocks[-1].reshape(*params.mu.shape, each, -1)]
+            by_level += [self._new_level(number, label, each, params) for label in unseen]
+            blocks[-1] = np.concatenate(by_level, axis=3).reshape(*params.mu.shape, -1)
+        if terms == list(self.terms):
             return self, params
         coefficients = np.concatenate(blocks, axis=2)
         return replace(self, terms=tuple(terms)), replace(params, coefficients=coefficients)
+
+    def _new_level(self, term: int, label: Label, each: int, params: Params) -> Floats:
+        """(B, K, each, 1)"""
+        rng = np.random.default_rng([term, zlib.crc32(label_text(label).encode())])
+        new = sum(
+            sd_of(effect, params)[:, None, None]
+            * (rng.normal(size=(len(params), each, len(effect.loading))) @ effect.loading)
+            for effect in self.effects
+            if effect.term == term
+        )
+        return np.asarray(new).mT[..., None]
 
     def role(self, component: int) -> tuple[object, ...]:
         """Equal for components that the effects treat alike."""

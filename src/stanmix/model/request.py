@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from stanmix.model.families import Family, family_named
+from stanmix.model.parameters import component_names, extra_components
 from stanmix.parsing import arguments
 from stanmix.parsing.formulas import Formula, read_formulas
 
@@ -24,6 +25,8 @@ class Request:
     formulas: tuple[Formula, ...] = ()
     held: dict[str, Any] = field(default_factory=dict)  # fixed by formulas with no intercept
     smooth: bool = False  # whether each of the k components may have any shape
+    opposite: bool = False
+    swap: bool = False
 
     @classmethod
     def read(
@@ -35,18 +38,27 @@ class Request:
         priors: Any,
         fixed: Any,
         formula: Any = None,
+        opposite: bool = False,
     ) -> "Request":
         kind = family_named(family)
+        if arguments.flag(opposite, "opposite") and not (kind.circular and str(k) == "2"):
+            raise ValueError(
+                f"`opposite` puts two components half a turn apart, so it needs a circular family "
+                f"and k=2; got {family!r} and k={k!r}."
+            )
         if arguments.flag(uniform, "uniform") and not kind.circular:
             raise ValueError("`uniform` needs a circular family: the line has no uniform.")
         if isinstance(k, str) and k.strip().lower() == "smooth":
             if arguments.flag(equal_spread, "equal_spread"):
                 raise ValueError('k="smooth" has no components to share a spread. Leave it out.')
+            if uniform:
+                raise ValueError('k="smooth" follows any flat background. Leave `uniform` out.')
             return cls._read_smooth(family, 1, priors, fixed, formula)
         k = arguments.whole_number(k, "k", 0 if uniform else 1, arguments.MAX_COMPONENTS)
         equal_spread = arguments.flag(equal_spread, "equal_spread")
         settings = read_settings(priors, "priors"), read_settings(fixed, "fixed")
-        return cls(kind, k, bool(uniform), equal_spread, *settings, formulas=read_formulas(formula))
+        request = cls(kind, k, bool(uniform), equal_spread, *settings, opposite=bool(opposite))
+        return replace(request, formulas=read_formulas(formula))
 
     @classmethod
     def read_classes(cls, family: str, priors: Any, fixed: Any, formula: Any) -> "Request":
@@ -57,10 +69,10 @@ class Request:
     def _read_smooth(cls, family: str, k: int, priors: Any, fixed: Any, formula: Any) -> "Request":
         request = replace(cls.read(family, k, False, False, priors, fixed, formula), smooth=True)
         what = "estimate_prevalence" if k == 2 else 'k="smooth"'
-        if request.family.circular:
+        if request.family.circular and k == 2:
             raise ValueError(
                 f"{what} is for values on the line; got the family {family!r}. On a circle, use "
-                "`estimate` with a number for `k`."
+                "`estimate`."
             )
         if request.family.shapes:
             raise ValueError(
@@ -73,18 +85,36 @@ class Request:
                     f"{what} assumes no shape, so {name!r} can't be set; only the coefficients "
                     "of formulas can. Leave it out, or use `estimate` with a number for `k`."
                 )
-        allowed = ["p", "p_1", "shift"] if k == 2 else ["shift"]
+        allowed = ["p", "shift"] if k == 2 else ["shape", "shift"][: 2 - request.family.circular]
         for one in request.formulas:
-            if one.left not in allowed or (one.left != "shift" and not one.intercept):
+            left = "p" if one.left == "p_1" else one.left
+            if left not in allowed or (left == "p" and not one.intercept):
                 raise ValueError(
-                    f"With {what}, a formula describes {'p or ' * (k == 2)}shift, and has no "
-                    f"`0 +`; got {one.text!r}. For any other, use `estimate` with a number for `k`."
+                    f"With {what}, a formula describes {' or '.join(allowed)}"
+                    f"{', and has no `0 +`' * (k == 2)}; got {one.text!r}. For any other, use "
+                    "`estimate` with a number for `k`."
                 )
         return request
 
+    def with_swaps(self) -> "Request":
+        if not self.family.circular or self.smooth or not self.k:
+            raise ValueError(
+                "`non_targets` needs a circular family and a `k` of 1 or more, since swaps share "
+                "the spread of component 0."
+            )
+        return replace(self, swap=True)
+
+    @property
+    def extras(self) -> tuple[str, ...]:
+        return extra_components(self.swap, self.uniform)
+
+    @property
+    def components(self) -> list[int | str]:
+        return component_names(self.k, self.extras)
+
     @property
     def size(self) -> int:
-        return self.k + self.uniform
+        return len(self.components)
 
     def without_covariates(self) -> "Request":
         priors, fixed = (

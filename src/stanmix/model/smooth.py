@@ -9,7 +9,6 @@ from stanmix.arrays import Floats
 from stanmix.model.families.kernels import Kernels
 from stanmix.model.parameters import Params
 from stanmix.model.regression import Regression
-from stanmix.model.terms import Curve
 from stanmix.model.valleys import Valley
 
 SmoothEvidence = Literal["valley", "controls", "nothing"]
@@ -24,11 +23,8 @@ class Smooth:
 
     def shaped(self, regression: Regression, params: Params) -> Params:
         """With the kernels' weights that the curve's coefficients give."""
-        (curve,) = (
-            params.coefficients[..., regression.columns(number)] @ term.basis.T
-            for number, term in enumerate(regression.terms)
-            if isinstance(term, Curve)
-        )
+        term, columns = regression.curve
+        curve = params.coefficients[..., columns] @ term.basis.T
         logs = np.where(self.share > 0, curve, -np.inf)
         return self.weighted(params, self.share * np.exp(logs - logs.max(axis=2, keepdims=True)))
 

@@ -6,11 +6,11 @@ from itertools import groupby
 
 import numpy as np
 
-from stanmix.arrays import Floats, Mask
+from stanmix.arrays import Floats, Ints, Mask
 from stanmix.model import naming
 from stanmix.model.families import Family
 from stanmix.model.naming import Quantity
-from stanmix.model.parameters import Params, component_names, suffixed
+from stanmix.model.parameters import Params, component_names, extra_components, suffixed
 from stanmix.model.priors import Prior
 from stanmix.model.regression import Regression
 from stanmix.model.smooth import Smooth
@@ -26,7 +26,8 @@ _REJECTION_ROUNDS = 2000
 class Model:
     """Priors are on the internal scale, and are of the typical row.
 
-    A uniform component comes last, with its spread at 0.
+    After the k numbered components come any swap component, which has the spread of component 0,
+    and any uniform one, with its spread at 0.
     """
 
     family: Family
@@ -45,19 +46,25 @@ class Model:
     conditional: bool = False  # mastiff's prior: mu_1 is uniform above mu_0
     mastiff_names: bool = False
     smooth: Smooth | None = None  # if so, the means and spreads follow from the kernels' weights
+    opposite: bool = False  # whether mu_1 lies half a turn from mu_0
+    swap: bool = False
 
     @property
     def size(self) -> int:
-        """The number of components, counting a uniform one."""
+        """The number of components, counting a swap and a uniform one."""
         return len(self.means)
 
     @property
     def k(self) -> int:
-        return self.size - self.uniform
+        return self.size - len(self.extras)
+
+    @property
+    def extras(self) -> tuple[str, ...]:
+        return extra_components(self.swap, self.uniform)
 
     @property
     def components(self) -> list[int | str]:
-        return component_names(self.k, self.uniform)
+        return component_names(self.k, self.extras)
 
     @property
     def groups(self) -> tuple[Label, ...]:
@@ -67,6 +74,25 @@ class Model:
     def priors_by_place(self) -> list[tuple[Prior, ...]]:
         """Of each of the family's parameters, by component."""
         return [self.means, self.spreads, *self.shapes]
+
+    @cached_property
+    def spread_places(self) -> Ints:
+        """Which of the distinct spreads each component has."""
+        own = np.arange(self.size)
+        own[: self.k * self.equal_spread] = own[self.k : self.k + self.swap] = 0
+        return np.unique(own, return_inverse=True)[1]
+
+    @property
+    def sampled_means(self) -> tuple[Prior, ...]:
+        """With one that follows from another held fixed, until `tied` places it."""
+        first, *rest = self.means
+        return (first, Prior.fixed_at(0), *rest[1:]) if self.opposite else self.means
+
+    def tied(self, mu: Floats) -> Floats:
+        """(B, K) means, with an opposite one put in its place."""
+        if not self.opposite:
+            return mu
+        return np.column_stack([mu[:, 0], mu[:, 0] + np.pi, mu[:, 2:]])
 
     @property
     def weights_free(self) -> bool:
@@ -83,7 +109,7 @@ class Model:
     def role(self, j: int) -> tuple[object, ...]:
         """Equal for components that the priors, the formulas and the controls treat alike."""
         priors = tuple(own[j] for own in self.priors_by_place)
-        controlled = j if j in self.controlled else None
+        controlled = j if j in self.controlled or (self.swap and not j) else None
         return priors, self.lowest[j], self.alpha[j], self.regression.role(j), controlled
 
     @cached_property
@@ -175,8 +201,8 @@ class Model:
         """Every parameter by its public name, in the user's units."""
         family, space = self.family, self.space
         return [
-            *naming.typical_quantities(family, space, params, self.uniform, self.equal_spread),
-            *naming.effect_quantities(family, space, self.regression, params, self.uniform),
+            *naming.typical_quantities(family, space, params, self.extras, self.equal_spread),
+            *naming.effect_quantities(family, space, self.regression, params, self.extras),
         ]
 
     def free_quantities(self, params: Params, split: Split | None = None) -> list[Quantity]:
@@ -208,12 +234,11 @@ class Model:
         if self.grid:
             values, chances = zip(*self.grid, strict=True)
             spread[:, 0] = rng.choice(values, size, p=chances)
-        if self.equal_spread:
-            spread[:, : self.k] = spread[:, :1]
+        spread[:, self.spread_places == 0] = spread[:, :1]
         p = self._sample_weights(size, rng)
         shapes = [[prior.sample(size, rng) for prior in priors] for priors in self.shapes]
         by_draw: Floats = np.reshape(shapes, (-1, self.size, size)).T
-        typical = Params.plain(self._sample_means(size, rng), spread, p, by_draw)
+        typical = Params.plain(self.tied(self._sample_means(size, rng)), spread, p, by_draw)
         return self.shaped(self.regression.sample_prior(typical, rng))
 
     def _sample_weights(self, size: int, rng: np.random.Generator) -> Floats:

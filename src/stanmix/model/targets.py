@@ -9,7 +9,7 @@ from stanmix.arrays import Floats
 from stanmix.model.parameters import suffixed
 from stanmix.model.regression import weight_contrasts
 from stanmix.model.request import Request
-from stanmix.model.terms import MEAN, SPREAD, WEIGHTS
+from stanmix.model.terms import CURVE, MEAN, SPREAD, WEIGHTS
 from stanmix.parsing.formulas import Formula, nearest
 
 
@@ -49,19 +49,25 @@ def _options(request: Request) -> dict[str, tuple[int, list[Target]]]:
     together = units[:k].sum(axis=0, keepdims=True)
     options: dict[str, tuple[int, list[Target]]] = {}
     for place, stem in enumerate(request.family.names if k else ()):
-        if place == SPREAD and request.equal_spread:
-            options[stem] = place, [Target(stem, stem, together, {stem: units[0]})]
+        # Swaps follow the spread of component 0.
+        swaps = units[k : k + 1].sum(axis=0) * (request.swap and place == SPREAD)
+        if (place == SPREAD and request.equal_spread) or (place == MEAN and request.opposite):
+            options[stem] = place, [Target(stem, stem, together + swaps, {stem: units[0]})]
             continue
-        names = suffixed(stem, k)
-        each = [Target(name, stem, units[[j]], {name: units[j]}) for j, name in enumerate(names)]
+        each = [
+            Target(name, stem, units[[j]] + swaps * (j == 0), {name: units[j]})
+            for j, name in enumerate(suffixed(stem, k))
+        ]
         options[stem] = place, each
         options |= {f"{stem}_{j}": (place, [target]) for j, target in enumerate(each)}
     if k:
         options["shift"] = MEAN, [Target("shift", "shift", together, {"shift": units[0]})]
-    reference = k if request.uniform else 0
+    if request.smooth:
+        options["shape"] = CURVE, [Target("shape", "shape", together, {})]
+    reference = request.size - 1 if request.uniform else 0
     logits = [
-        Target(f"p_{j}", "p", units[[j]], {f"p_{j}": units[j] - units[reference]})
-        for j in range(k)
+        Target(f"p_{label}", "p", units[[j]], {f"p_{label}": units[j] - units[reference]})
+        for j, label in enumerate(request.components)
         if j != reference
     ]
     options |= {"p": (WEIGHTS, logits)} if logits else {}
@@ -73,14 +79,18 @@ def _all_weights(size: int, logits: list[Target]) -> list[Target]:
     if len(logits) < size - 1:
         return logits
     reports = {name: contrast for target in logits for name, contrast in target.reports.items()}
-    return [Target("p_1" if size == 2 else "p", "p", weight_contrasts(size), reports)]
+    return [Target(logits[0].name if size == 2 else "p", "p", weight_contrasts(size), reports)]
 
 
 def _unknown(left: str, request: Request) -> str:
+    if left == "shape":
+        return 'describes the curve of a smooth fit. Use k="smooth", or describe a parameter.'
     if left == "p" and request.size == 1:
         return "describes the weights, and a single component has none. Use k=2 or more."
     if left == ("p_uniform" if request.uniform else "p_0") and request.size > 1:
         return f"describes {left}, against which the other weights' logits are taken. Write p."
     if request.equal_spread and left.startswith(f"{request.family.spread_name}_"):
         return f"can't go with `equal_spread`. Write {request.family.spread_name}."
+    if request.opposite and left.startswith("mu_"):
+        return "can't go with `opposite`, under which the means move together. Write mu."
     return f"describes {left!r}, which is no parameter. " + nearest(left, _options(request))

@@ -131,19 +131,27 @@ class Levels:
 
 @dataclass(frozen=True, eq=False)
 class Curve:
-    """A curve over a smooth fit's kernels, which is the same in every row."""
+    """A curve over a smooth fit's kernels: one for all rows, or one for each column of a term.
+
+    Its coefficients are those of the first harmonic for each column, then the second, and so on.
+    """
 
     place: int
     title: str
-    basis: Floats  # (kernels, coefficients)
+    basis: Floats  # (kernels, harmonics)
+    along: FixedTerms | Spline | Levels | None = None
 
     @property
-    def size(self) -> int:
+    def harmonics(self) -> int:
         return int(self.basis.shape[1])
 
     @property
+    def size(self) -> int:
+        return self.harmonics * (self.along.size if self.along else 1)
+
+    @property
     def covariates(self) -> list[str]:
-        return []
+        return self.along.covariates if self.along else []
 
     def block(self, table: Table) -> Block:
         return Block(np.broadcast_to(0.0, (len(table), self.size)))
@@ -195,3 +203,9 @@ class Catalytic:
 
 
 Term = FixedTerms | Spline | Levels | Curve | Catalytic
+
+
+def factor_of(term: Term) -> Levels | None:
+    """The random factor that a term has coefficients for, if any."""
+    own = term.along if isinstance(term, Curve) else term
+    return own if isinstance(own, Levels) else None

@@ -59,7 +59,7 @@ def plot_posterior(
     circle, angles = None, []
     if isinstance(fit := posterior_samples, Fit) and isinstance(fit.model.space, Circle):
         circle, angles, model = fit.model.space, fit.positions, fit.model
-        typical = Ensemble.typical(model.family, circle, fit.posterior.params, model.uniform)
+        typical = Ensemble.typical(model.family, circle, fit.posterior.params, model.extras)
         truth = renumbered_truth(truth, typical)
 
     bars, marks = [], []

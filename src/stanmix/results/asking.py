@@ -14,6 +14,7 @@ from stanmix.model.population import ONE_ROW, Population, Weighted
 from stanmix.model.regression import GROUP
 from stanmix.model.specification import Model
 from stanmix.model.split import Split
+from stanmix.model.swaps import NonTargets
 from stanmix.parsing import arguments
 from stanmix.parsing.alignment import RowIndex
 from stanmix.parsing.columns import as_series, refuse_rows
@@ -224,6 +225,8 @@ def population_of(
             given = given.beside(Table({name: column}, len(given)))
     table, by_row = fitted_columns(observations, tuple(name for name in by if name not in given))
     if asked.weights is not None and asked.is_survey:
+        if model.swap:
+            raise ValueError("A swap model takes no survey weights. Give `at` a table of rows.")
         kept = np.flatnonzero(rows.weights * asked.weights)
         table = table[kept if by_row is not None else rows.cell[kept]]
         fitted = Weighted(table, (rows.weights * asked.weights)[kept])
@@ -235,9 +238,13 @@ def population_of(
     weights = np.ones(len(given)) if asked.weights is None else asked.weights
     regression, params = model.regression.with_levels_of(given, params, rows.cells)
     model = replace(model, regression=regression)
-    return Population(
-        model, params, Weighted(table, sizes), Weighted(given, weights), by, split=split
-    )
+    others = None
+    if rows.non_targets is not None:
+        others = NonTargets(
+            table, sizes, rows.non_targets[rows.cell if by_row is not None else ...]
+        )
+    fitted, asked_about = Weighted(table, sizes), Weighted(given, weights)
+    return Population(model, params, fitted, asked_about, by, split=split, non_targets=others)
 
 
 def matching(observations: Observations, asked: Asked) -> Observations:

@@ -7,7 +7,7 @@ from stanmix.arrays import Floats
 from stanmix.model import naming
 from stanmix.model.parameters import Params
 from stanmix.model.specification import Model
-from stanmix.model.terms import Levels
+from stanmix.model.terms import factor_of
 from stanmix.parsing import arguments
 from stanmix.parsing.tables import Column, Table
 
@@ -20,7 +20,7 @@ def parameters_by_row(
     table = given
     for term in regression.terms:
         absent = [name for name in term.covariates if name not in given]
-        if absent and not (isinstance(term, Levels) and set(term.factors) & set(absent)):
+        if absent and not ((factor := factor_of(term)) and set(factor.factors) & set(absent)):
             raise ValueError(
                 f"The parameters depend on `{absent[0]}`, which is left out. Give its value, as in "
                 f"fit.at({absent[0]}=...).parameters(); or ask for an answer such as `prevalence`, "
@@ -42,7 +42,7 @@ def parameters_by_row(
             model.family,
             model.space,
             Params.plain(mu, spread, p, by_shape),
-            model.uniform,
+            model.extras,
             model.equal_spread,
         )
     )

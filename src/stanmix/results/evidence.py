@@ -157,7 +157,7 @@ class Evidence:
     @property
     def hidden_classes(self) -> list[int]:
         """Those of any shape that have a quarter of their mass where no shape can be seen."""
-        if not self.model.smooth:
+        if not self.model.smooth or self.model.space.circular:
             return []
         ends = np.array(self.model.smooth.kernels.visible)[:, None]
         seen = (

@@ -165,6 +165,8 @@ class Fit:
         """
         labels = pd.RangeIndex(1) if self.asked.rows is None else self.asked.rows.index
         given = self.asked.covariates
+        if others := self.population().non_targets:
+            given = others.with_one(given)
         params = self.model.reported(self.posterior.params, self.posterior.split)
         values, columns = parameters_by_row(self.model, params, given, labels)
         return pd.DataFrame(values, self._index, columns)

@@ -51,6 +51,8 @@ def write(model: Model, observations: Observations, posterior: Posterior, is_pri
     for name in ("y", "side", "known", "cell", "counts"):
         if (values := getattr(rows, name)) is not None:
             arrays[name] = ("input_row",), values
+    if rows.non_targets is not None:
+        arrays["non_targets"] = ("distinct_row", "non_target"), rows.non_targets
     given = {} if data.table is None else {name: data.table[name] for name in data.kept}
     kept = {name: _as_column(values) for name, values in given.items()}
     for prefix, dimension, columns in (
@@ -70,6 +72,7 @@ def write(model: Model, observations: Observations, posterior: Posterior, is_pri
         ],
         "group_name": data.group_name,
         "y_name": data.y_name,
+        "non_targets": data.non_targets,
     }
     text = json.dumps(header, default=lambda value: value.tolist())
     arrays["header"] = ("header_byte",), np.frombuffer(text.encode(), np.uint8)
@@ -109,6 +112,7 @@ def read(arrays: Mapping[str, Floats]) -> tuple[Model, Observations, Posterior, 
     regression = saved_regression.read(header["regression"])
     model = saved_parts.model(header["model"], regression)
     covariates = _columns(header["covariates"], "covariate", arrays)
+    by_cell = arrays.get("covariate_0", arrays.get("non_targets"))
     rows = Rows(
         y=arrays["y"],
         side=arrays["side"],
@@ -116,7 +120,8 @@ def read(arrays: Mapping[str, Floats]) -> tuple[Model, Observations, Posterior, 
         cell=arrays["cell"],
         counts=arrays.get("counts"),
         index=saved_parts.index(header),
-        cells=Table(covariates, len(arrays["covariate_0"]) if covariates else 1),
+        cells=Table(covariates, 1 if by_cell is None else len(by_cell)),
+        non_targets=arrays.get("non_targets"),
         missing=header["missing"],
         incomplete=header["incomplete"],
     )
@@ -125,7 +130,8 @@ def read(arrays: Mapping[str, Floats]) -> tuple[Model, Observations, Posterior, 
         if one["levels"] is not None and not one["categorical"]:
             kept[one["name"]] = np.asarray(kept[one["name"]])
     table = pd.DataFrame(kept, rows.index.labels) if kept else None
-    data = Data(table, tuple(kept), header["group_name"], header.get("y_name", "y"))
+    names = header["group_name"], header.get("y_name", "y"), tuple(header.get("non_targets", ()))
+    data = Data(table, tuple(kept), *names)
     none = np.zeros((*arrays["mu"].shape, 0))
     params = Params(**{name: arrays.get(name, none) for name in _PARAMS})
     if params.coefficients.shape[2] != regression.starts[-1]:

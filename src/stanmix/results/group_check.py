@@ -104,7 +104,7 @@ def _rows_by_level(fitted: Population, observations: Observations) -> tuple[Poin
 
 def _wanted(fitted: Population, asked: Table) -> Mask:
     levels = fitted.cells([]).table.only(fitted.by).distinct()[0]
-    return levels.only(asked.columns).places_in(asked) >= 0
+    return np.asarray(levels.only(asked.columns).places_in(asked) >= 0)
 
 
 def _edges(points: Points, aspect: Aspect) -> Floats:
@@ -113,8 +113,9 @@ def _edges(points: Points, aspect: Aspect) -> Floats:
         low, high = (float(end[0]) for end in points[:1].intervals)
         cells = round(TURN / (high - low))
         if abs(cells * (high - low) - TURN) < 1e-6:
-            return low + np.append(np.arange(0, cells, cells // 120 + 1), cells) * (high - low)
-    ends = np.ravel(aspect) if isinstance(aspect, tuple) else []
+            steps: Floats = np.append(np.arange(0, cells, cells // 120 + 1), cells)
+            return low + steps * (high - low)
+    ends = np.ravel(aspect) if isinstance(aspect, tuple) else np.zeros(0)
     among = points.quantiles(list(np.linspace(0, 1, 25))) - 1e-9
     edges = np.unique(np.concatenate([np.arange(48) * TURN / 48, among, ends]) % TURN)
     return np.append(edges, TURN)

@@ -37,7 +37,7 @@ def membership_table(
         population = population if chosen is None else population[chosen]
         members = Members(model, population.params)
         if y is not None:
-            members, design = new_rows.members_for(rows.cells, population, chosen is None)
+            members, design = new_rows.members_for(rows, population, chosen is None)
             observations = replace(observations, design=design)
         points = observations.points(rows, present)
         shares[:, present] = members.mean(points) if chosen is None else members.by_draw(points).mT

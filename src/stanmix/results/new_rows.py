@@ -8,6 +8,7 @@ import pandas as pd
 
 from stanmix.arrays import Floats, Ints
 from stanmix.data.covariates import Data
+from stanmix.data.non_targets import non_target_table, with_non_targets
 from stanmix.data.observations import Observations
 from stanmix.data.rows import Rows, read_rows
 from stanmix.model.design import Design
@@ -15,6 +16,7 @@ from stanmix.model.population import Population, Weighted
 from stanmix.model.regression import GROUP
 from stanmix.model.simulation import row_table
 from stanmix.model.specification import Model
+from stanmix.model.swaps import NON_TARGET, Swap
 from stanmix.parsing.labels import find_labels, one_or_many, read_labels
 from stanmix.parsing.overrides import NEW_ROWS
 from stanmix.parsing.tables import Column, Table, has_index, named_or_given
@@ -49,16 +51,29 @@ def read_new_rows(model: Model, observations: Observations, y: Any, groups: Any,
     cells, cell = table[np.flatnonzero(~lacking)].distinct()
     by_row = np.zeros(len(lacking), np.intp)
     by_row[~lacking] = cell
-    return replace(rows, y=np.where(lacking, np.nan, rows.y), cell=by_row, cells=cells)
+    rows = replace(rows, y=np.where(lacking, np.nan, rows.y), cell=by_row, cells=cells)
+    if not model.swap:
+        return rows
+    names = list(observations.data.non_targets)
+    if frame is None or not all(x in table for x in model.regression.covariates()):
+        raise ValueError(
+            "New rows of a swap model need their own covariates and non-targets. Pass `data` with "
+            f"the columns {[*model.regression.covariates(), *names]}."
+        )
+    others = non_target_table(names, frame, rows.index)
+    return with_non_targets(rows, others, model.space, NEW_ROWS)
 
 
-def members_for(cells: Table, population: Population, may_thin: bool) -> tuple[Members, Design]:
-    """What gives the memberships of new rows in these cells, and the design of their points."""
-    others = population.cells().table
+def members_for(rows: Rows, population: Population, may_thin: bool) -> tuple[Members, Design]:
+    """What gives the memberships of these new rows, and the design of their points."""
+    cells, others = rows.cells, population.cells().table
     regression, params = population.model.regression.with_levels_of(
         cells, population.params, others
     )
     model = replace(population.model, regression=regression)
+    if rows.non_targets is not None:
+        swap = Swap(regression.swap, rows.non_targets)
+        return Members(model, params), replace(regression.design(cells), swap=swap)
     if cells.columns and all(name in cells for name in regression.covariates()):
         return Members(model, params), regression.design(cells)
     given = population.given.merged([x for x in population.given.table.columns if x not in cells])
@@ -88,7 +103,8 @@ def predicted(
     member = rng.integers(len(population), size=n) if members is None else np.repeat(members, n)
     table = row_table(*population.sample(cells, member, cell, rng), population.model.components)
     table.insert(0, "draw", member)
-    return with_columns(table, cells.table[cell].for_pandas())
+    covariates = cells.table.only(name for name in cells.table.columns if name != NON_TARGET)
+    return with_columns(table, covariates[cell].for_pandas())
 
 
 def _in_proportion(shares: Floats, n: int, rng: np.random.Generator) -> Ints:

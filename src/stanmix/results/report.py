@@ -8,7 +8,7 @@ import pandas as pd
 
 from stanmix.data.observations import Observations
 from stanmix.model.naming import Quantity
-from stanmix.model.parameters import component_names, suffixed
+from stanmix.model.parameters import suffixed
 from stanmix.model.priors import Prior
 from stanmix.model.spaces import TURN, Circle, Line, clock_text
 from stanmix.model.specification import Model
@@ -39,7 +39,13 @@ def report(
     if model.regression.formulas:
         lines += ["Formulas", *(f"  {text}" for text in model.regression.formulas)]
         lines += textwrap.wrap(scales_note(model), 100)
-    if model.groups:
+    if model.swap:
+        lines.append("Plain weights are those of a row that has non-targets.")
+    if model.groups and model.regression.moves_shape:
+        lines.append(
+            f"{len(model.groups)} groups, each with its own curve, shrunk towards the others'."
+        )
+    elif model.groups:
         only = "" if model.regression.moves_components else " only"
         lines.append(
             f"{len(model.groups)} groups, which change the weights{only}. "
@@ -138,12 +144,13 @@ def _headline(model: Model, observations: Observations, is_prior: bool) -> str:
         parts = [
             "a smooth density" if model.k == 1 else "negatives (0) and positives (1) of any shape"
         ]
-    parts += ["a uniform component"] * model.uniform
+    parts += [f"a {name} component" for name in model.extras]
     units = ""
     if isinstance(space, Circle):
         units = f" (period {space.period:g})" if space.name == "custom" else f" ({space.name})"
     elif space.log:
         units = " (mu and sd are of ln y)"
+    parts = [", ".join(parts[:-1]), parts[-1]] if len(parts) > 2 else parts
     what = "Prior" if is_prior else "Fit"
     return f"{what} of {' and '.join(parts)}{units}, n = {observations.table.total:,.0f}"
 
@@ -172,6 +179,8 @@ def _priors(model: Model) -> list[str]:
     for name, prior in zip(described, model.means[: model.k], strict=False):
         if model.space.circular and prior == Prior("uniform", 0, TURN):
             described[name] = "uniform on the circle"
+    if model.opposite:
+        described["mu_1"] = "half a turn from mu_0"
     if model.conditional:
         described["mu_1"] += ", given that it is above mu_0"
     if model.grid:
@@ -207,7 +216,7 @@ def _priors(model: Model) -> list[str]:
 
 
 def _weight_prior(model: Model) -> tuple[str, str]:
-    names = [f"p_{label}" for label in component_names(model.k, model.uniform)]
+    names = [f"p_{label}" for label in model.components]
     if not model.weights_free:
         return ", ".join(names), "fixed at " + ", ".join(f"{p:.4g}" for p in model.lowest)
     if model.size > 2:

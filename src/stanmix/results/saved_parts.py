@@ -18,6 +18,7 @@ from stanmix.data.rows import Rows
 from stanmix.inference.posterior import Posterior
 from stanmix.model.families import Family, family_named
 from stanmix.model.families.kernels import Kernels
+from stanmix.model.families.round_kernels import RoundKernels
 from stanmix.model.parameters import Params
 from stanmix.model.priors import Prior
 from stanmix.model.regression import Regression
@@ -47,7 +48,7 @@ def header_of(
             "spreads": list(map(plain_prior, model.spreads)),
             "shapes": [list(map(plain_prior, priors)) for priors in model.shapes],
             **_keys(model, "uniform equal_spread lowest alpha floor controlled grid"),
-            **_keys(model, "conditional mastiff_names"),
+            **_keys(model, "conditional mastiff_names opposite swap"),
             "smooth": _plain_smooth(model.smooth) if model.smooth else None,
         },
         "rounding": _keys(rounding, "step down ratio inferred") if rounding else None,
@@ -75,7 +76,8 @@ def _plain_smooth(smooth: Smooth) -> dict[str, Any]:
 
 def _smooth(saved: Header, family: Family) -> Smooth:
     centres, widths, (low, high) = (np.array(saved[x]) for x in ("centres", "widths", "visible"))
-    kernels = Kernels(family.name, family.log, centres=centres, widths=widths, visible=(low, high))
+    kind = RoundKernels if family.circular else Kernels
+    kernels = kind(family.name, family.log, centres=centres, widths=widths, visible=(low, high))
     valleys = tuple(
         Valley(
             x=own["x"],
@@ -137,6 +139,8 @@ def model(saved: Header, regression: Regression) -> Model:
         grid=tuple((spread, chance) for spread, chance in saved["grid"]),
         conditional=saved["conditional"],
         mastiff_names=saved["mastiff_names"],
+        opposite=saved.get("opposite", False),
+        swap=saved.get("swap", False),
     )
 
 

@@ -17,7 +17,8 @@ Saved = Mapping[str, Any]
 def write(regression: Regression) -> dict[str, Any]:
     return {
         "formulas": regression.formulas,
-        "terms": [{"place": term.place} | _plain_term(term) for term in regression.terms],
+        "swap": regression.swap,
+        "terms": list(map(_placed_term, regression.terms)),
         "effects": [
             {
                 "term": effect.term,
@@ -50,7 +51,12 @@ def read(saved: Saved) -> Regression:
         )
         for one in saved["effects"]
     )
-    return Regression(tuple(map(_term, saved["terms"])), tuple(effects), tuple(saved["formulas"]))
+    terms = tuple(map(_term, saved["terms"]))
+    return Regression(terms, tuple(effects), tuple(saved["formulas"]), saved.get("swap", 0))
+
+
+def _placed_term(term: Term) -> dict[str, Any]:
+    return {"place": term.place} | _plain_term(term)
 
 
 def _plain_term(term: Term) -> dict[str, Any]:
@@ -72,7 +78,8 @@ def _plain_term(term: Term) -> dict[str, Any]:
             "by": _plain_variable(term.by) if term.by else None,
         }
     if isinstance(term, Curve):
-        return {"kind": "curve", "title": term.title, "basis": term.basis}
+        along = _placed_term(term.along) if term.along else None
+        return {"kind": "curve", "title": term.title, "basis": term.basis, "along": along}
     if isinstance(term, Catalytic):
         return {
             "kind": "catalytic",
@@ -110,7 +117,8 @@ def _term(saved: Saved) -> Term:
             by=_variable(saved["by"]) if saved["by"] else None,
         )
     if saved["kind"] == "curve":
-        return Curve(place=saved["place"], title=saved["title"], basis=np.array(saved["basis"]))
+        along: Any = _term(saved["along"]) if saved.get("along") else None
+        return Curve(saved["place"], saved["title"], np.array(saved["basis"]), along)
     if saved["kind"] == "catalytic":
         return Catalytic(
             place=saved["place"],

@@ -48,9 +48,25 @@ class Kernels(Normal):
         squares = np.square(self.centres - mean[..., None]) + np.square(self.widths)
         return mean, np.sqrt(np.vecdot(weights, squares))
 
+    def stacked(self, arguments: Sequence[Floats]) -> Floats:
+        """The (..., E) weights among its arguments."""
+        weights = np.stack(arguments[2:], axis=-1)
+        weights /= weights.sum(axis=-1, keepdims=True)
+        return weights
+
+    def arguments_of(self, weights: Floats) -> list[Floats]:
+        """From (..., E) weights, which need not sum to 1."""
+        weights = weights / weights.sum(axis=-1, keepdims=True)
+        return [*self.moments(weights), *np.moveaxis(weights, -1, 0)]
+
+    def offsets(self, x: Floats) -> Floats:
+        """(..., E) from each kernel's centre."""
+        offsets: Floats = x[..., None] - self.centres
+        return offsets
+
     def densities(self, x: Floats) -> Floats:
         """(..., E) of each kernel."""
-        z = (x[..., None] - self.centres) * (np.sqrt(0.5) / self.widths)
+        z = self.offsets(x) * (np.sqrt(0.5) / self.widths)
         densities: Floats = np.exp(-np.square(z)) / (np.sqrt(2 * np.pi) * self.widths)
         return densities
 
@@ -75,7 +91,7 @@ class Kernels(Normal):
         if shift.ndim and shapes >= _MANY_SHAPES and near.size >= _MANY_VALUES * shapes:
             density = self._interpolated(weights, near)
         else:
-            density = _log_of_sum(self.densities, weights, near)
+            density = log_of_sum(self.densities, weights, near)
         density = density - np.log(stretch)
         density -= beyond * (beyond / 2 + _REACH)
         return density
@@ -107,7 +123,7 @@ class Kernels(Normal):
 
     def log_mass(self, low: Floats, high: Floats, *arguments: Floats) -> Floats:
         weights, shift, stretch = self._placed(arguments)
-        return _log_of_sum(self.masses, weights, (low - shift) / stretch, (high - shift) / stretch)
+        return log_of_sum(self.masses, weights, (low - shift) / stretch, (high - shift) / stretch)
 
     def sample(self, rng: np.random.Generator, *arguments: Floats) -> Floats:
         weights, shift, stretch = self._placed(arguments)
@@ -141,20 +157,18 @@ class Kernels(Normal):
 
     def _placed(self, arguments: Sequence[Floats]) -> tuple[Floats, Floats, Floats]:
         """The (..., E) weights, and the shift and stretch of the kernels."""
-        mu, sd, *each = arguments
-        weights = np.stack(each, axis=-1)
-        weights /= weights.sum(axis=-1, keepdims=True)
+        (mu, sd), weights = arguments[:2], self.stacked(arguments)
         mean, own_sd = self.moments(weights)
         stretch = sd / own_sd
         shift = mu - stretch * mean
         # Kernels that lie alike in every draw need be evaluated only once.
         if np.ptp(shift) < 1e-9 and np.ptp(stretch) < 1e-9:
-            weights = np.broadcast_to(weights, (*shift.shape, len(each)))
+            weights = np.broadcast_to(weights, (*shift.shape, len(self.centres)))
             return weights, np.asarray(shift.flat[0]), np.asarray(stretch.flat[0])
         return weights, shift, stretch
 
 
-def _log_of_sum(each_kernel: Callable[..., Floats], weights: Floats, *ends: Floats) -> Floats:
+def log_of_sum(each_kernel: Callable[..., Floats], weights: Floats, *ends: Floats) -> Floats:
     """From weights (..., 1 or N, E), and ends (..., N) that broadcast with them."""
     ends = tuple(np.broadcast_arrays(*ends))
     first: Floats = next(iter(ends))
