@@ -27,6 +27,7 @@ from stanmix.results.summaries import (
     summarise,
 )
 from stanmix.simulating import simulate
+from stanmix.solar import solar_time
 
 if TYPE_CHECKING:
     from stanmix.plots import (
@@ -78,6 +79,7 @@ __all__ = [
     "setup",
     "simulate",
     "simulate_mixture_of_two_normals",
+    "solar_time",
     "summarise",
 ]
 
