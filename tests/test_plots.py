@@ -441,6 +441,11 @@ def test_a_density_can_be_named_in_the_legend(circle):
         lambda fit: sm.plot_predictive(fit, by_group=False),
         lambda fit: sm.plot_classification(fit, np.arange(200_000) % 2),
         lambda fit: sm.plot_rose(fit.observations.rows.y, "hours", points=True, sectors=120),
+        lambda fit: sm.plot_overlap(fit, fit.at(group=3)),
+        lambda fit: sm.plot_density(fit, peaks=True),
+        lambda fit: sm.plot_rose(
+            fit.observations.rows.y, "hours", by=np.arange(200_000) % 50, points=True, mean=True
+        ),
         sm.plot_trace,
     ],
 )

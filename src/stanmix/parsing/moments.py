@@ -12,13 +12,16 @@ from stanmix.parsing.times import clock_hours, lacks_half
 
 # No ending that gives an offset is longer than " UTC +05:30".
 _LONGEST_ZONE = 11
+# Only real offsets, or the end of "7:05-8:10" would pass for one.
 _ZONE = (
-    r"(?P<zone>\s*(?:(?:(?:utc|gmt)\s?)?"
-    r"(?P<sign>[+\-\N{MINUS SIGN}])(?P<hours>0?\d|1[0-4])(?::?(?P<minutes>[0-5]\d))?"
+    r"(?P<zone>\s*(?:(?:(?:utc|gmt)\s?)?(?P<sign>[+\-\N{MINUS SIGN}])"
+    r"(?P<hours>0\d|1[0-4]|(?<=[ct\s].)\d)(?::?(?P<minutes>00|30|45))?(?:\s(?:utc|gmt))?"
     r"|(?<![a-z])(?:z|utc?|gmt)))$"
 )
-_ISO = r"\d{4}-\d\d-\d\d[t ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?"
-_DATE_BEFORE_TIME = r"^(.*?\d.*?)(?:,?\s+at\s+|[\s,]+|(?<=\d)t)\d\d?(?:[:h]\d\d|\s*[ap]\.?\s?m)"
+_ISO = r"\d{4}-\d\d-\d\d[t ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?|\d{8}t\d{6}"
+_DATE_BEFORE_TIME = (
+    r"^(.*?\d.*?)(?:,?\s+at\s+|[\s,]+|(?<=\d)t|(?<=[a-z]\d{4}):)\d\d?(?:[:h]\d\d|\s*[ap]\.?\s?m)"
+)
 _ADD_A_ZONE = (
     "Say which zone the clock was set to, as in pandas.to_datetime({name}).dt.tz_localize("
     '"America/Chicago"). For a clock kept at UTC-6 all year, use the zone "-06:00".'

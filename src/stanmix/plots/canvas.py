@@ -1,7 +1,7 @@
 """Where a height above a value of y lands: on flat axes, or outside a circle."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -40,11 +40,12 @@ def _value_scale(space: Space, small: bool) -> Any:
     dial = Dial(space)
     values, labels = dial.ticks()
     stride = 2 if small and len(values) % 2 == 0 else 1
-    turns = [(turn * space.period + values)[::stride] for turn in (-1, 0, 1)]
+    # `centre` may lie two turns either way.
+    turns = [(turn * space.period + values)[::stride] for turn in range(-3, 3)]
     before = [label.replace("π", "\N{MINUS SIGN}π") if label == "π" else label for label in labels]
     return p9.scale_x_continuous(
         breaks=list(np.concatenate(turns)),
-        labels=before[::stride] + labels[::stride] * 2,
+        labels=before[::stride] * 3 + labels[::stride] * 3,
         expand=(0.05 if small else 0.02, 0),
     )
 
@@ -92,6 +93,7 @@ class Round:
 
     dial: Dial
     top: float
+    reach: ClassVar[float] = 1.08 + _RISE
 
     def radius(self, height: Floats) -> Floats:
         return 1 + _RISE * height / self.top
@@ -118,7 +120,7 @@ class Round:
             self.dial.rings(radii, "#E4E4E4"),
             self.dial.ring_labels(radii, heights, quietest),
             *self.dial.face(small),
-            *round_axes(1.08 + _RISE),
+            *round_axes(self.reach),
         ]
 
 

@@ -16,6 +16,7 @@ from stanmix.plots import lines
 from stanmix.plots.canvas import Canvas, Flat, Round, density_title
 from stanmix.plots.dial import Dial
 from stanmix.plots.histogram import BAR_COLOURS, censoring_key, histogram
+from stanmix.plots.peaks import Peaks
 from stanmix.plots.scene import scene_of
 from stanmix.plots.style import BLUE, assemble, component_colours, keyed, p9
 from stanmix.results.fit import Fit
@@ -34,7 +35,10 @@ def plot_density(
     by_group: bool = True,
     by: Any = None,
     unrolled: bool = False,
+    centre: Any = None,
+    peaks: bool = False,
     label: str | None = None,
+    accept: Any = None,
 ) -> ggplot:
     """The density over a histogram of the data, with a panel per group. Controls are left out.
 
@@ -48,9 +52,13 @@ def plot_density(
         by_group: False pools the groups in one panel.
         by: A column of a fit's data, or a list of them, whose levels are the groups.
         unrolled: Whether to lay a circle out along a straight axis.
+        centre: The time or direction in the middle of that axis, such as "midnight" or "N".
+            It implies `unrolled`.
+        peaks: Whether to mark and label the model's `peaks`, with their `prob` intervals.
         label: The legend's name for the model, in place of "Posterior" or "Mixture".
+        accept: As for `fit.peaks`.
     """
-    scene = scene_of(model, data, groups, by_group, by)
+    scene = scene_of(model, data, groups, by_group, by, centre=centre)
     if label is not None:
         scene = replace(scene, name=str(label))
     ensemble, space = scene.ensemble.thinned(lines.BAND_DRAWS), scene.ensemble.space
@@ -58,7 +66,8 @@ def plot_density(
     colours = component_colours(ensemble.family, ensemble.components)
     apart = colours if arguments.flag(components, "components") else {}
     uncertainty = lines.Uncertainty.read(scene, draws, prob, 1, len(apart) + len(named))
-    unrolled = arguments.flag(unrolled, "unrolled")
+    unrolled = arguments.flag(unrolled, "unrolled") or centre is not None
+    marks = Peaks.of(model, scene, prob, accept) if arguments.flag(peaks, "peaks") else None
 
     window, bars = scene.window, histogram(scene, bins) if len(scene.sample) else None
     if bars is not None:
@@ -97,12 +106,13 @@ def plot_density(
         axes = canvas.axes(density_title(space, scene.y_name), scene.small)
     fills = {curve.name: curve.colour for curve in drawn} | BAR_COLOURS
     return assemble(
-        [note, scene.caption],
+        [note, *(marks.notes if marks else []), scene.caption],
         axes,
         [] if bars is None else canvas.bars(bars),
         lines.curve_layers(scene, canvas, x, drawn, uncertainty),
+        marks.layers(canvas, window) if marks else [],
         keyed(p9.scale_fill_manual, fills, shown=key),
-        scene.facets(square=isinstance(canvas, Round)),
+        scene.facets(isinstance(canvas, Round), taller=1.15 if marks and scene.small else 1),
     )
 
 

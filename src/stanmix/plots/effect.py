@@ -8,6 +8,7 @@ import pandas as pd
 from plotnine import ggplot
 
 from stanmix.arrays import Floats, evenly
+from stanmix.model.answers import read_range
 from stanmix.model.population import Population, Weighted
 from stanmix.model.regression import GROUP
 from stanmix.model.spaces import Circle
@@ -39,6 +40,7 @@ def plot_effect(
     between: Any = None,
     positive: Any = None,
     data: bool = True,
+    accept: Any = None,
 ) -> ggplot:
     """The posterior median and central `prob` interval of something, against a covariate.
 
@@ -53,6 +55,7 @@ def plot_effect(
         between: The range of "mass".
         positive: The components that "prevalence" and "cutoff" count as positive.
         data: Whether to show the rows themselves for a mean, and in bins for a share or a spread.
+        accept: As for `fit.mass` and `fit.activity_level`.
     """
     curves = outcomes(require_fit(fit), what, between=between, positive=positive)
     lowest, highest = interval_levels(prob)
@@ -70,6 +73,7 @@ def plot_effect(
     used = fit.observations.rows.usable & (fit.observations.rows.known < 0)
     alone = len(names) == len(curves) == 1
     axes = [_axis(name, rows.columns[name], used, not j, alone) for j, name in enumerate(names)]
+    _check_levels(fit, what, between, axes, accept)
     population = _on_grid(fit, axes)
     grid = population.cells([]).table.only(names).distinct()[0]
     places = [np.searchsorted(axis.drawn.values, grid.columns[axis.name].values) for axis in axes]
@@ -95,6 +99,15 @@ def _groups(fit: Fit) -> str:
         )
     name = fit.observations.data.group_name
     return name if asking.model_name(name, fit.observations) == GROUP else GROUP
+
+
+def _check_levels(fit: Fit, what: str, between: Any, axes: list[Axis], accept: Any) -> None:
+    """Refuse to draw an answer that the fit would refuse to give for these levels."""
+    factors = tuple(axis.name for axis in axes if axis.drawn.labels is not None)
+    if what == "mass":
+        fit.checked_population(factors, read_range(fit.model.space, *between), accept)
+    elif what == "activity_level":
+        fit.checked_population(factors, "shape", accept)
 
 
 def _axis(name: str, column: Column, used: Floats, horizontal: bool, alone: bool) -> Axis:
@@ -198,7 +211,7 @@ def _rows_as_dots(
     others = ["curve", *(name for name in table if name.startswith("by") and name != "by0")]
     if isinstance(space, Circle):
         for key, own in table.groupby(others):
-            line = lines[(lines[others] == key).all(axis=1)]
+            line = lines[(lines[others].to_numpy() == np.array(key)).all(axis=1)]
             along = line["by0"] if axis.x is None else axis.drawn.values[line["by0"]]
             near = np.interp(own["x"], along, line["y"])
             table.loc[own.index, "y"] -= space.period * np.rint((own["y"] - near) / space.period)

@@ -125,7 +125,7 @@ def drawn(
     return style.assemble(
         notes,
         layers,
-        style.keyed(p9.scale_color_manual, colours, style.plain(colour_title), shown),
+        style.keyed(p9.scale_color_manual, colours, colour_title, shown),
         p9.guides(color=style.legend_rows(shown) if shown else "none"),
         _vertical_axis(fit, curves),
         [p9.expand_limits(y=[0, top])] * curves[0].is_share,
@@ -185,12 +185,7 @@ def _vertical_axis(fit: Fit, curves: list[Outcome]) -> list[Any]:
     title = first.name.rpartition("_")[0] if len(curves) > 1 else first.name
     if first.mean_of is not None and isinstance(space, Circle):
         dial = Dial(space)
-        # Clock times and bearings read as usual on any turn; radians run on.
-        period = 0 if space.name == "radians" else space.period
-        scale = p9.scale_y_continuous(
-            breaks=dial.breaks,
-            labels=lambda breaks: [dial.text(x % period if period else x) for x in breaks],
-        )
+        scale = p9.scale_y_continuous(breaks=dial.breaks, labels=dial.labels)
         return [
             scale,
             p9.labs(

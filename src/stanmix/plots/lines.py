@@ -147,7 +147,12 @@ def fine_grid(window: tuple[float, float], ensembles: list[Ensemble]) -> Floats:
 
 
 def curve_layers(
-    scene: Scene, canvas: Canvas, x: Floats, curves: list[Curve], uncertainty: Uncertainty
+    scene: Scene,
+    canvas: Canvas,
+    x: Floats,
+    curves: list[Curve],
+    uncertainty: Uncertainty,
+    title: str = "",
 ) -> list[Any]:
     names = [curve.name for curve in curves]
     if len(set(names)) < len(names):
@@ -189,8 +194,8 @@ def curve_layers(
     return [
         *layers,
         p9.geom_path(mapping, table(means), size=0.65, linejoin="round"),
-        keyed(p9.scale_color_manual, {curve.name: curve.colour for curve in curves}),
-        keyed(p9.scale_linetype_manual, {curve.name: curve.dashes for curve in curves}),
+        keyed(p9.scale_color_manual, {curve.name: curve.colour for curve in curves}, title),
+        keyed(p9.scale_linetype_manual, {curve.name: curve.dashes for curve in curves}, title),
         p9.guides(color=legend_rows(names), linetype=legend_rows(names)),
         p9.theme(legend_key_width=22),
     ]

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from plotnine import ggplot
 
 from stanmix.arrays import Floats, softmax
@@ -14,11 +13,10 @@ from stanmix.parsing import arguments
 from stanmix.plots import lines
 from stanmix.plots.canvas import Flat
 from stanmix.plots.matching import nearest_components
-from stanmix.plots.scene import Scene, scene_of
+from stanmix.plots.rug import rug
+from stanmix.plots.scene import scene_of
 from stanmix.plots.style import BLUE, GREY, assemble, component_colours, keyed, p9
 from stanmix.results.fit import Fit
-
-_RUG_MARKS = 800
 
 
 def plot_membership(
@@ -32,13 +30,14 @@ def plot_membership(
     by_group: bool = True,
     by: Any = None,
     positive: Any = None,
+    centre: Any = None,
 ) -> ggplot:
     """The probability of the last component against y, above a rug of the data.
 
     With `positive`, it is that of the one or several components given, and with `components` every
     component has its curve. A circle is unrolled. The other arguments are those of `plot_density`.
     """
-    scene = scene_of(model, None, groups, by_group, by, by_class=True)
+    scene = scene_of(model, None, groups, by_group, by, by_class=True, centre=centre)
     ensemble, named = scene.ensemble.thinned(lines.BAND_DRAWS), lines.read_curves(curves, scene)
     colours = list(component_colours(ensemble.family, ensemble.components).items())
     if len(colours) < 2:
@@ -69,7 +68,7 @@ def plot_membership(
     return assemble(
         [note, scene.caption],
         canvas.axes(f"P({event} | {scene.y_name})", scene.small),
-        _rug(scene),
+        rug(scene, GREY, -0.06, -0.025),
         lines.curve_layers(scene, canvas, x, drawn, uncertainty),
         keyed(p9.scale_fill_manual, {curve.name: curve.colour for curve in drawn}, shown=[]),
         scene.facets(),
@@ -98,15 +97,3 @@ def _counterparts(other: Ensemble, ensemble: Ensemble, name: str) -> Floats:
     for theirs, own in nearest_components(ensemble, mu, width).items():
         order[theirs] = own
     return order
-
-
-def _rug(scene: Scene) -> list[Any]:
-    """Marks under the axis for an even spread of the data."""
-    if not len(sample := scene.sample):
-        return []
-    ranks = np.linspace(0, sample.total, _RUG_MARKS, endpoint=False)
-    marks = sample[np.unique(np.searchsorted(np.cumsum(sample.count), ranks, side="right"))]
-    y = sample.space.canonical(sample.space.from_internal(marks.x))
-    table = scene.placed(pd.DataFrame({"x": y, "panel": marks.cell}))
-    mapping = p9.aes(x="x", xend="x", y=-0.06, yend=-0.025)
-    return [p9.geom_segment(mapping, table, color=GREY, alpha=0.6, size=0.3)]

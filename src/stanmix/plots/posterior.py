@@ -1,11 +1,12 @@
 """Each parameter's posterior, against its prior and its true value."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from plotnine import ggplot
+from plotnine import facet_wrap, ggplot
 
 from stanmix.arrays import Floats
 from stanmix.data.lattices import lattice_step
@@ -14,6 +15,7 @@ from stanmix.model.ensemble import Ensemble
 from stanmix.model.spaces import Circle, Line
 from stanmix.parsing import arguments
 from stanmix.plots import style
+from stanmix.plots.dial import Dial
 from stanmix.plots.matching import on_turn_of, renumbered_truth
 from stanmix.plots.parameters import by_parameter, chosen_parameters, read_draws, refuse_unknown
 from stanmix.plots.style import p9
@@ -83,6 +85,10 @@ def plot_posterior(
 
     table = pd.concat(bars, ignore_index=True)
     table["parameter"] = style.in_order(table["number"], names)
+    facet: Any = facet_wrap
+    if circle:
+        plain = [name for name in angles if name not in functions]
+        facet = partial(_AngleFacets, dial=Dial(circle), angles=plain)
     return style.assemble(
         [caption],
         _bar_layers(table),
@@ -91,8 +97,29 @@ def plot_posterior(
         # Heights have different units in every panel, so their numbers would only be clutter.
         p9.scale_y_continuous(breaks=[], expand=(0.01, 0, 0.05, 0)),
         p9.labs(x="Value", y="Density"),
-        style.panels("parameter", len(names), "free", titles=titles),
+        style.panels("parameter", len(names), "free", titles=titles, facet=facet),
     )
+
+
+class _AngleFacets(facet_wrap):
+    """Panels of which some have clock times or bearings, where a scale would be the same in all."""
+
+    def __init__(self, *args: Any, dial: Dial, angles: list[str], **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.dial, self.angles = dial, angles
+
+    def init_scales(self, layout: pd.DataFrame, x_scale: Any = None, y_scale: Any = None) -> Any:
+        scales = super().init_scales(layout, x_scale, y_scale)
+        if x_scale is not None:
+            for number in layout.loc[layout["parameter"].isin(self.angles), "SCALE_X"]:
+                own = scales.x[number - 1]
+                own.breaks, own.labels = self._breaks, self.dial.labels
+        return scales
+
+    def _breaks(self, limits: tuple[float, float]) -> list[float]:
+        # A label at the very edge would run into the next panel's.
+        margin = (limits[1] - limits[0]) / 25
+        return self.dial.breaks((limits[0] + margin, limits[1] - margin), most=4)
 
 
 def _bar_layers(table: pd.DataFrame) -> list[Any]:

@@ -23,14 +23,15 @@ def plot_predictive(
     groups: Any = None,
     by_group: bool = True,
     by: Any = None,
+    centre: Any = None,
     seed: Any = 0,
 ) -> ggplot:
     """The data's histogram, against the median and central `prob` interval of replicates'.
 
     Replicates have the data's group sizes, rounding and censoring. Controls are left out, and a
-    circle is unrolled. `bins`, `groups`, `by_group` and `by` are as for `plot_density`.
+    circle is unrolled. `bins`, `groups`, `by_group`, `by` and `centre` are as for `plot_density`.
     """
-    scene = scene_of(fit := fitted_rows(fit), None, groups, by_group, by)
+    scene = scene_of(fit := fitted_rows(fit), None, groups, by_group, by, centre=centre)
     (lower, upper), rng = interval_levels(prob), arguments.generator(seed)
     if not len(scene.sample):
         raise ValueError(

@@ -15,7 +15,7 @@ from stanmix.model.ensemble import Ensemble
 from stanmix.model.mixture import Mixture
 from stanmix.model.population import Population
 from stanmix.model.regression import GROUP
-from stanmix.model.spaces import TURN, Circle
+from stanmix.model.spaces import TURN, Circle, Space, read_angle
 from stanmix.parsing import arguments
 from stanmix.parsing.columns import as_series
 from stanmix.parsing.labels import (
@@ -28,13 +28,14 @@ from stanmix.parsing.labels import (
 )
 from stanmix.parsing.overrides import NEW_ROWS
 from stanmix.plots.binning import with_lattice
-from stanmix.plots.style import in_order, panels
+from stanmix.plots.style import Facets
 from stanmix.results import asking
 from stanmix.results.fit import Fit
 
 _USUAL_PANELS = 12
-_MOST_PANELS = 24
+MOST_PANELS = 24
 SCENE_DRAWS = 1000
+_NAMED_TIMES = {"midnight": "00:00", "noon": "12:00", "midday": "12:00"}
 
 
 @dataclass(frozen=True)
@@ -59,15 +60,26 @@ class Scene:
     def sizes(self) -> Floats:
         return np.bincount(self.sample.cell, self.sample.count, self.count)
 
-    def placed(self, table: pd.DataFrame) -> pd.DataFrame:
-        """The table with its `panel` numbers spelled out as a `group` column."""
-        names = label_titles(self.ensemble.groups)
-        if self.by != (GROUP,):
-            names = [f"{', '.join(self.by)}: {name}" for name in names]
-        return table.assign(group=in_order(table["panel"], names)) if names else table
+    @property
+    def _facets(self) -> Facets:
+        return Facets(group_titles(self.by, self.ensemble.groups))
 
-    def facets(self, square: bool = False) -> list[Any]:
-        return panels("group" if self.ensemble.groups else "", self.count, square=square)
+    def placed(self, table: pd.DataFrame) -> pd.DataFrame:
+        return self._facets.placed(table)
+
+    def facets(self, square: bool = False, taller: float = 1) -> list[Any]:
+        return self._facets.layout(square, taller)
+
+    def panel(self, number: int) -> "Scene":
+        """One panel as a scene without groups."""
+        own = self.sample[self.sample.cell == number]
+        ensemble = self.ensemble.only(np.array([number])).pooled()
+        return replace(self, ensemble=ensemble, sample=replace(own, cell=0 * own.cell), by=())
+
+    def in_window(self, x: Floats) -> Floats:
+        """Angles on the turn that is shown."""
+        start = self.window[0]
+        return start + (x - start) % TURN if self.ensemble.space.circular else x
 
 
 def require_fit(fit: Any) -> Fit:
@@ -105,7 +117,13 @@ def fitted_rows(fit: Any) -> Fit:
 
 
 def scene_of(
-    model: Any, data: Any, groups: Any, by_group: bool, by: Any = None, by_class: bool = False
+    model: Any,
+    data: Any,
+    groups: Any,
+    by_group: bool,
+    by: Any = None,
+    by_class: bool = False,
+    centre: Any = None,
 ) -> Scene:
     if not arguments.flag(by_group, "by_group") and groups is not None and by is None:
         raise ValueError(f"`groups` is {groups!r}, but by_group=False pools them. Drop one.")
@@ -116,19 +134,17 @@ def scene_of(
         population = model.population(names).thinned(SCENE_DRAWS)
         population = population.by_class() if by_class else population
         labels, shares = population.groups, population.cells([]).group_shares
-        places = _shown_groups(labels, shares, groups)
+        places = shown_groups(labels, shares, groups)
         ensemble, table = population.ensemble(places), _fit_data(model, population)
         extent, name = model.observations.table.x, "Prior" if model.is_prior else "Posterior"
         y_name = model.observations.data.y_name
     else:
         ensemble, table = _mixture_and_data(require_mixture(model, by), data, by_group)
         labels, shares, names = ensemble.groups, ensemble.shares, (GROUP,)
-        places = _shown_groups(labels, shares, groups)
+        places = shown_groups(labels, shares, groups)
         ensemble, extent, name = ensemble.only(places), table.x, "Mixture"
         y_name = Data().naming(data).y_name
-    caption = ""
-    if groups is None and len(places) < len(labels):
-        caption = f"The {len(places)} largest of {len(labels):,} groups"
+    caption = groups_note(len(places), len(labels)) * (groups is None)
     # The extra place is that of a point in no group.
     panel_of = np.full(len(shares) + 1, -1)
     panel_of[places] = np.arange(len(places))
@@ -137,6 +153,9 @@ def scene_of(
         model.asked.covariates.columns and model.model.regression.moves_components
     )
     window = _window(ensemble, extent, beyond_data)
+    if centre is not None:
+        middle = _read_centre(ensemble.space, centre)
+        window = middle - TURN / 2, middle + TURN / 2
     return Scene(ensemble, sample[sample.cell >= 0], window, name, caption, names, y_name)
 
 
@@ -195,17 +214,46 @@ def _mixture_and_data(model: Mixture, data: Any, by_group: bool) -> tuple[Ensemb
     )
 
 
-def _shown_groups(every: tuple[Label, ...], shares: Floats, groups: Any) -> Ints:
+def shown_groups(every: tuple[Label, ...], shares: Floats, groups: Any) -> Ints:
     if groups is None:
         return np.sort(np.argsort(-shares, kind="stable")[:_USUAL_PANELS])
     labels = as_series(one_or_many(groups, every), "groups")
     places: Ints = pd.unique(find_labels(labels, every, "groups"))
-    if not 1 <= len(places) <= _MOST_PANELS:
+    if not 1 <= len(places) <= MOST_PANELS:
         raise ValueError(
-            f"`groups` must name 1 to {_MOST_PANELS} groups; got {len(places):,}. "
+            f"`groups` must name 1 to {MOST_PANELS} groups; got {len(places):,}. "
             "Spread them over several plots, or pool them with by_group=False."
         )
     return places
+
+
+def groups_note(shown: int, every: int) -> str:
+    return f"The {shown} largest of {every:,} groups" * (shown < every)
+
+
+def group_titles(by: tuple[str, ...], groups: tuple[Label, ...]) -> list[str]:
+    """Each level after the names of its columns, unless those are only `group`."""
+    prefix = f"{', '.join(by)}: " * (by not in ((), (GROUP,)))
+    return [prefix + name for name in label_titles(groups)]
+
+
+def _read_centre(space: Space, centre: Any) -> float:
+    if not isinstance(space, Circle):
+        raise ValueError(
+            f"`centre` is for a circle, and this model lies on the line; got {centre!r}. "
+            "Leave it out, and add plotnine's coord_cartesian(xlim=...) to choose a range."
+        )
+    if isinstance(centre, str):
+        centre = _NAMED_TIMES.get(centre.strip().lower(), centre)
+    try:
+        angle = read_angle(space, centre, "centre")
+    except ValueError:
+        examples = {"hours": '"midnight", "noon" or "06:00"', "compass": '"N" or 90'}
+        raise ValueError(
+            f"`centre` must be one position on a circle of {space.period:.4g} ({space.name}); got "
+            f"{centre!r}. Give it in those units, such as {examples.get(space.name, '0')}."
+        ) from None
+    return angle / space.scale
 
 
 def _window(ensemble: Ensemble, x: Floats, whole_model: bool) -> tuple[float, float]:

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import cycle
 from math import ceil, floor, log10, sqrt
 from typing import Any, Literal
@@ -47,7 +48,7 @@ def keyed(scale: Any, values: Mapping[str, Any], title: str = "", shown: Any = N
         return scale(values=dict(values), guide=None)
     labels = [plain(name) for name in names]
     # plotnine would replace an empty title with the column's name.
-    return scale(values=dict(values), name=title or " ", breaks=names, labels=labels)
+    return scale(values=dict(values), name=plain(title) or " ", breaks=names, labels=labels)
 
 
 def in_order(codes: Ints, names: Iterable[Any]) -> pd.Categorical:
@@ -72,20 +73,29 @@ def assemble(notes: Iterable[str], *parts: Any) -> ggplot:
         legend_box_spacing=0.015,
         panel_spacing_x=0.015,
         legend_key=p9.element_blank(),
-        legend_text=p9.element_text(size=8.5),
+        legend_text=p9.element_text(size=8.5, ma="left"),
         legend_title=p9.element_text(size=8.5),
         plot_caption=p9.element_text(size=8, color="#555555"),
         plot_margin=0.015,
         dpi=130,
     )
     plot: ggplot = ggplot() + look
-    notes = [note for note in notes if note]
-    if notes:
-        one_line = ". ".join(notes)
-        plot += p9.labs(caption=plain(one_line if len(one_line) < 85 else "\n".join(notes)))
+    if caption := _in_lines(notes):
+        plot += p9.labs(caption=plain(caption))
     for part in parts:
         plot += part
     return plot
+
+
+def _in_lines(notes: Iterable[str]) -> str:
+    """As many whole notes to a line as fit under the narrowest figure."""
+    lines: list[str] = []
+    for note in filter(None, notes):
+        if lines and len(lines[-1]) + len(note) + 2 < 85:
+            lines[-1] += f". {note}"
+        else:
+            lines.append(textwrap.fill(note, 95))
+    return "\n".join(lines)
 
 
 def panels(
@@ -94,22 +104,48 @@ def panels(
     scales: Literal["fixed", "free", "free_y"] = "fixed",
     *,
     square: bool = False,
+    taller: float = 1,
     titles: Mapping[str, str] | None = None,
+    facet: Any = p9.facet_wrap,
 ) -> list[Any]:
     """A panel for each value of `column`, unless that is empty, and a figure to hold them."""
     across = count if count <= 3 else min(ceil(sqrt(count)), 6)
     down = ceil(count / across)
     width = min(3.5 + 1.5 * across, 11.0) if across > 1 else 6.0
     shape = 0.9 if square else 0.55 if count == 1 else 0.72
-    height = down * shape * (width - 0.6) / across + 1.1
+    height = down * shape * taller * (width - 0.6) / across + 1.1
     size = p9.theme(figure_size=(width, height))
     if not column:
         return [size]
 
     def title(value: str) -> str:
-        return plain((titles or {}).get(value, value))
+        lines = str((titles or {}).get(value, value)).split("\n")
+        letters = int(12.5 * (width - 0.6) / across)
+        return plain("\n".join(textwrap.fill(line, letters) for line in lines))
 
-    return [p9.facet_wrap(column, ncol=across, scales=scales, labeller=title), size]
+    return [facet(column, ncol=across, scales=scales, labeller=title), size]
+
+
+@dataclass(frozen=True)
+class Facets:
+    """Panels by their titles. With none, there is one panel without a title."""
+
+    titles: Sequence[str]
+
+    @property
+    def count(self) -> int:
+        return max(len(self.titles), 1)
+
+    @property
+    def small(self) -> bool:
+        return self.count > 1
+
+    def placed(self, table: pd.DataFrame) -> pd.DataFrame:
+        """The table with its `panel` numbers spelled out as a `group` column."""
+        return table.assign(group=in_order(table["panel"], self.titles)) if self.titles else table
+
+    def layout(self, square: bool = False, taller: float = 1) -> list[Any]:
+        return panels("group" if self.titles else "", self.count, square=square, taller=taller)
 
 
 def round_breaks(limits: Sequence[float], most: int = 4) -> list[float]:

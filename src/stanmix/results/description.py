@@ -1,14 +1,17 @@
 """Classical statistics of angles."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from stanmix.arrays import Floats
 from stanmix.data.rows import NO_LIMITS, read_rows, refuse_empty, warn_of_rows
 from stanmix.model.families import FAMILIES
 from stanmix.model.spaces import Circle
 from stanmix.parsing.overrides import Accepted
+from stanmix.results.summaries import interval_levels
 
 
 def describe(
@@ -31,16 +34,67 @@ def describe(
     refuse_empty(rows.usable)
     warn_of_rows(rows, stacklevel=3)
     n = rows.ties.total
-    vector = np.exp(1j * circle.to_internal(rows.ties.values)) @ rows.ties.counts / n
-    length = min(abs(vector), 1.0) if abs(vector) > 1e-12 else 0.0
-    mean = circle.canonical(circle.from_internal(np.angle(vector))) if length else np.nan
+    direction, length = _resultant(circle.to_internal(rows.ties.values), rows.ties.counts)
+    mean = circle.canonical(circle.from_internal(np.array(direction))) if length else np.nan
     return pd.Series(
         {
             "n": n,
             "mean": mean,
             "resultant_length": length,
             "sd": circle.scale * np.sqrt(abs(2 * np.log(length))) if length else np.inf,
-            "rayleigh_p": np.exp(np.sqrt(1 + 4 * n + 4 * n**2 * (1 - length**2)) - 1 - 2 * n),
+            "rayleigh_p": _rayleigh_p(n, length),
         },
         dtype=float,
     )
+
+
+def _resultant(angles: Floats, counts: Floats) -> tuple[float, float]:
+    """The mean vector's direction and length."""
+    vector = np.exp(1j * angles) @ counts / counts.sum()
+    return float(np.angle(vector)), min(float(abs(vector)), 1.0) if abs(vector) > 1e-12 else 0.0
+
+
+def _rayleigh_p(n: float, length: float) -> float:
+    return float(np.exp(np.sqrt(1 + 4 * n + 4 * n**2 * (1 - length**2)) - 1 - 2 * n))
+
+
+@dataclass(frozen=True)
+class MeanVector:
+    """Angles are in radians."""
+
+    direction: float
+    length: float
+    arc: tuple[float, float] | None  # the direction's interval, unless the vector may well be 0
+
+    @classmethod
+    def of_sample(cls, angles: Floats, counts: Floats, prob: float, step: float) -> "MeanVector":
+        """With the large-sample interval from the circular standard error, which assumes no family.
+
+        Student's t stands in for the normal, for small samples.
+
+        Args:
+            step: That of any rounding, since equal rounded values don't make a mean exact.
+        """
+        from scipy.special import stdtrit
+
+        n, (direction, length) = counts.sum(), _resultant(angles, counts)
+        # The formula alone would find a direction in one uniform sample in seven.
+        if n < 2 or _rayleigh_p(n, length) > 1 - prob:
+            return cls(direction, length, None)
+        variance = max(np.square(np.sin(angles - direction)) @ counts / (n - 1), step**2 / 12)
+        sine = stdtrit(n - 1, interval_levels(prob)[1]) * np.sqrt(variance / n) / length
+        if sine >= 1:
+            return cls(direction, length, None)
+        return cls(direction, length, (direction - np.arcsin(sine), direction + np.arcsin(sine)))
+
+    @classmethod
+    def of_draws(cls, directions: Floats, lengths: Floats, prob: float) -> "MeanVector":
+        """Medians and the central interval, of directions that have no seam among them."""
+        low, high = interval_levels(prob)
+        lower, middle, upper = np.quantile(directions, [low, 0.5, high])
+        vectors = lengths * np.array([np.cos(directions), np.sin(directions)])
+        centre, spread = vectors.mean(axis=1), np.cov(vectors) + 1e-18 * np.eye(2)
+        # Draws that scatter round 0 still have quantiles, so see whether their ellipse holds it.
+        clear = centre @ np.linalg.solve(spread, centre) > -2 * np.log(1 - prob)
+        arc = (lower, upper) if clear and upper - lower < np.pi else None
+        return cls(middle, float(np.median(lengths)), arc)
