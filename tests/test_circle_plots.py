@@ -276,6 +276,25 @@ class TestRoses:
         assert not any(map(is_math_text, drawn_text(plot)))
 
 
+def test_smooth_curves_are_drawn_like_any_others(photos):
+    options = {"data": photos, "units": "hours", "groups": "season", "seed": 1}
+    smooth = sm.estimate("time", "von_mises", k="smooth", **options)
+    plot = sm.plot_overlap(smooth, centre="midnight")
+    shared = table(plot, p9.geom_ribbon, "shared")
+    # Two equal peaks cross halfway between them.
+    exact = 2 * (
+        stats.vonmises(4).cdf(np.pi * (1 - 1.75 / 12)) - stats.vonmises(4).cdf(np.pi * 1.75 / 12)
+    )
+    assert np.trapezoid(shared["shared"], shared["x"]) == pytest.approx(exact, abs=0.04)
+    plot = sm.plot_density(smooth, peaks=True, centre=0)
+    labels = table(plot, p9.geom_text, "text")
+    assert labels["sure"].all() and set(labels["text"]) <= set(drawn_text(plot))
+    for season, (mu, _) in SEASONS.items():
+        assert np.abs(wrapped(labels["x"][labels["group"] == season] - mu, 24)).min() < 0.5
+    arrows = drawn_parts(sm.plot_rose(smooth, groups=list(SEASONS), mean=True), "arrow")
+    assert [bearing(arrow[1]) / 15 for arrow in arrows] == pytest.approx([23.5, 3], abs=0.15)
+
+
 @pytest.mark.parametrize(
     "draw",
     [

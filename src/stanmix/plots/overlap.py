@@ -101,7 +101,7 @@ def _two_levels(fit: Fit, by: Any, centre: Any) -> tuple[list[Scene], str, list[
         )
     title = ", ".join(columns) if by is not None else fit.observations.data.group_name
     if len(levels := fit.population(columns).groups) != 2:
-        pair = ", ".join(f"fit.at({columns[0]}={level!r})" for level in levels[:2])
+        pair = ", ".join(f"fit.at({title}={level!r})" for level in levels[:2])
         remedy = f"Choose two, as in plot_overlap({pair})." if levels[1:] else "Name another."
         raise ValueError(
             f"`by` must have two levels; {title} has {len(levels):,}. "

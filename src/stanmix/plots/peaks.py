@@ -17,14 +17,14 @@ from stanmix.plots.scene import MOST_PANELS, Scene
 from stanmix.plots.style import GREY, INK, p9
 from stanmix.results.fit import Fit
 
-# A peak less likely than the first is not marked, and one less likely than the second says so.
+# A peak less likely than the first is not marked, and one less likely than the second is doubtful.
 _LIKELY, _SURE = 0.5, 0.95
 _ARC_POINTS = 12
 
 
 @dataclass(frozen=True)
 class Peaks:
-    table: pd.DataFrame  # panel, text, and the internal x, low and high, with x in the window
+    table: pd.DataFrame  # panel, text, sure, and the internal x, low and high, with x in the window
     scene: Scene
     notes: list[str]
 
@@ -41,9 +41,11 @@ class Peaks:
             for own, chance in zip(y, table["probability"], strict=True)
         ]
         table = table.assign(x=x[:, 0], low=x[:, 1], high=x[:, 2], text=texts)
+        table["sure"] = table["probability"].round(2) >= _SURE
         notes = [] if certain else [f"Peaks: median and {100 * prob:g}% interval"]
-        if (table["probability"].round(2) < _SURE).any():
-            notes.append("P: the probability that it is a peak")
+        if not table["sure"].all():
+            how_likely = f"under {_SURE:g}" if scene.small else "P"
+            notes.append(f"Open: a peak with probability {how_likely}")
         if unmarked := len(every) - len(table):
             notes.append(f"Not marked: {unmarked} with a probability under {_LIKELY:g}")
         if isinstance(space, Line) and space.log:
@@ -55,7 +57,7 @@ class Peaks:
             return []
         table, height = self.table, 1.05 * canvas.top
         if isinstance(canvas, Round):
-            spans, labels = table, self._round_labels(canvas)
+            spans, labels = table, self._round_labels(self._labelled(table), canvas)
         else:
             if canvas.space.circular:
                 # Rounded data may have moved the window's ends a little.
@@ -63,7 +65,7 @@ class Peaks:
                 table = table.assign(**{end: table[end] - turns for end in ("x", "low", "high")})
             table = table[table["x"].between(*window)]
             spans = _cut_at(window, table, canvas.space.circular)
-            labels = self._flat_labels(table, canvas, window)
+            labels = self._flat_labels(self._labelled(table), canvas, window)
 
         def placed(rows: pd.DataFrame, x: Any, up: float, **more: Any) -> pd.DataFrame:
             across, upward = canvas.xy(np.asarray(x), np.full(len(rows), up))
@@ -78,18 +80,33 @@ class Peaks:
         return [
             p9.geom_segment(stems, dots, color=GREY, linetype="dotted", size=0.4),
             p9.geom_path(p9.aes("x", "y", group="bar"), bars, color=INK, size=0.6),
-            p9.geom_point(p9.aes("x", "y"), dots, color=INK, size=2, stroke=0),
+            *(
+                p9.geom_point(
+                    p9.aes("x", "y"),
+                    own,
+                    color=INK,
+                    fill=INK if sure else "white",
+                    size=1.6,
+                    stroke=0.5,
+                )
+                for sure, own in dots.groupby("sure")
+            ),
             *labels,
         ]
+
+    def _labelled(self, table: pd.DataFrame) -> pd.DataFrame:
+        """A smooth curve has several doubtful peaks, which a small panel has no room to label."""
+        return table[table["sure"]] if self.scene.small else table
 
     def _label_layer(self, table: pd.DataFrame, **look: Any) -> Any:
         size = 6.5 if self.scene.small else 8
         mapping = p9.aes("x", "y", label="text")
         return p9.geom_text(mapping, self.scene.placed(table), size=size, color=INK, **look)
 
-    def _round_labels(self, canvas: Round) -> list[Any]:
+    def _round_labels(self, table: pd.DataFrame, canvas: Round) -> list[Any]:
         """As a list under the dial, since labels round it would leave it little room."""
-        table = self.table.sort_values("position")
+        if (table := table.sort_values("position")).empty:
+            return []
         texts = table["text"].str.replace("\n", " ", n=1).str.replace("\n", ", ")
         lists = ("Peak at " + texts).groupby(table["panel"])
         places = lists.agg("\n".join).reset_index().assign(x=0, y=-canvas.reach - 0.05)
@@ -100,6 +117,8 @@ class Peaks:
         self, table: pd.DataFrame, canvas: Flat, window: tuple[float, float]
     ) -> list[Any]:
         """Inside the panel, and one above another where they would collide."""
+        if table.empty:
+            return []
         small, span = self.scene.small, window[1] - window[0]
         lines = [text.split("\n") for text in table["text"]]
         half = np.array([max(map(len, one)) + 1 for one in lines]) * span / (80 if small else 160)
@@ -111,14 +130,14 @@ class Peaks:
             )
             lanes[row], ends[panel, lane] = lane, x[row] + half[row]
         # The share of the panel's height that a lane takes, and so its height in `top`s.
-        count = lanes.max(initial=0) + 1
-        share = min(max(map(len, lines), default=0) * (0.075 if small else 0.047), 0.7 / count)
+        count = lanes.max() + 1
+        share = min(max(map(len, lines)) * (0.075 if small else 0.047), 0.7 / count)
         step = 1.09 * share / (1 - count * share)
         heights = canvas.top * (1.09 + step * lanes)
         places = table.assign(x=canvas.space.from_internal(x), y=heights)
         return [
             self._label_layer(places, va="bottom"),
-            p9.expand_limits(y=heights.max(initial=0) + step * canvas.top),
+            p9.expand_limits(y=heights.max() + step * canvas.top),
         ]
 
 
