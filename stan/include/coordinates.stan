@@ -35,8 +35,10 @@ if (tuned && T == 0) {
       level_sd = rep_vector(0, in_levels);
       level_sd += tau[level_term];
       kept = inv(1 + square(level_sd) .* level_information);
-      vector[2 * rows(dense_pull)] said = said_by_levels * kept;
-      for (j in 1 : rows(dense_pull)) {
+    }
+    if (spoken[1] > 0) {
+      vector[2 * spoken[1]] said = said_by_levels * kept;
+      for (j in 1 : spoken[1]) {
         // Through slices, or `kept` would lose its fast layout.
         information[j] += sum(said[2 * j - 1 : 2 * j - 1]);
         pull[j] += sum(said[2 * j : 2 * j]);
@@ -97,8 +99,12 @@ if (in_levels > 0) {
   vector[in_levels] left = level_sd .* sqrt(kept);
   vector[in_levels] by_level = left .* (left .* (level_pull - level_on_raw * given) + level_origin
                                         + level_scale .* z_levels);
-  // Each of a level's coefficients is given those before it.
-  for (j in 2 : J[1]) {
+  if (turned[1]) {
+    by_level = csr_matrix_times_vector(in_levels, in_levels, level_axes, axes_column, axes_start,
+                                       by_level);
+  }
+  // Otherwise each of a level's coefficients is given those before it.
+  for (j in 2 : size(level_on_level) + 1) {
     int last = j * levels;
     vector[levels] own = rep_vector(0, levels);
     for (i in 1 : j - 1) {

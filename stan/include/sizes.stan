@@ -16,6 +16,15 @@ int free_weights = K > 1 && p_room > 1e-9;
 int first_beta = 2 * K - 1 + rows(other_lower);
 int levels = sum(G);
 int in_levels = sum(G) * sum(J);
+// The places of level_axes in a sparse matrix, in compressed rows.
+array[rows(level_axes)] int axes_column;
+array[in_levels + 1] int axes_start;
+for (j in 0 : in_levels) {
+  axes_start[j + 1] = j * sum(J) + 1;
+}
+for (j in 0 : rows(level_axes) - 1) {
+  axes_column[j + 1] = j % J[1] * levels + j %/% J[1] % levels + 1;
+}
 int raw_size = first_beta + F + U - in_levels;
 vector[T + raw_size] room = ones_vector(T + raw_size);
 room[1 : T + K] = append_row(tau_upper - tau_lower, mu_upper - mu_lower);

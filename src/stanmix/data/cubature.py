@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from stanmix.arrays import Floats, Ints, evenly
+from stanmix.arrays import Floats, Ints, evenly, run_starts
 from stanmix.data.points import Points
 
 # Points that are reduced at once, and that the ways are found from.
@@ -53,6 +53,16 @@ def recombined(points: Points, probe: Callable[[Points], Floats], tolerance: flo
         chosen, weights = _reweighted(features, weights)
         kept, features = kept[chosen], features[:, chosen]
     return replace(points[kept], count=weights)
+
+
+def recombined_by_kind(
+    points: Points, kind: Ints, probe: Callable[[Points], Floats], tolerance: float
+) -> Points:
+    """Each run of points of one kind by itself, since those vary in far fewer ways than all do."""
+    runs = np.split(np.arange(len(points)), run_starts(kind)[1:])
+    pieces = [recombined(points[run], probe, tolerance / np.sqrt(len(runs))) for run in runs]
+    fields = ("x", "count", "cell", "known", "side")
+    return replace(points, **{x: np.concatenate([getattr(one, x) for one in pieces]) for x in fields})
 
 
 def _reweighted(features: Floats, weights: Floats) -> tuple[Ints, Floats]:

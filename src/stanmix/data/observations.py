@@ -80,7 +80,7 @@ def design_of(regression: Regression, rows: Rows) -> Design:
         design = regression.fitted_design(rows.cells, rows.cell_counts[1] > 0)
     if rows.non_targets is None:
         return design
-    return replace(design, swap=Swap(regression.swap, rows.non_targets))
+    return replace(design, swap=Swap(regression.swap, rows.non_targets, rows.cells.distinct()[1]))
 
 
 def standardised(space: Space, rows: Rows) -> Space:

@@ -17,6 +17,8 @@ from stanmix.model.priors import Prior
 
 # An sd that is fixed at 0 is this to Stan and to the search, which both divide by it.
 _LEAST_SD = 1e-9
+# Taking each of so many coefficients given the others would be slow in Stan.
+_MANY_IN_LEVEL = 4
 _GRID = np.linspace(-1, 1, 33)
 
 
@@ -55,9 +57,18 @@ class Pooling:
         self.made_from = arrow, dense, levels, sds, ridge
         self.dense_terms, self.level_terms = term_numbers(coordinates)
         self.sd_priors = usable_sd_priors(coordinates.model.regression.sd_priors)
+        # (G, J, J). Coefficients that share an sd keep their prior when they are turned.
+        self.axes: Floats | None = None
+        if len(self.level_terms) >= _MANY_IN_LEVEL and not np.ptp(self.level_terms):
+            self.axes = np.linalg.eigh(arrow.blocks)[1]
+            arrow, levels = arrow.turned(self.axes), self._turned(levels)
         corner, pull = self._eliminate_levels(arrow, dense, levels)
         self._diagonalise(corner, pull, dense, ridge)
         self._let_levels_speak(dense)
+
+    def _turned(self, levels: Floats) -> Floats:
+        """(..., G, J) coefficients on their levels' axes."""
+        return levels if self.axes is None else (levels[..., None, :] @ self.axes)[..., 0, :]
 
     def _eliminate_levels(
         self, arrow: Arrow, dense: Floats, levels: Floats
@@ -249,7 +260,7 @@ class Pooling:
 
     def standardised(self, dense: Floats, levels: Floats, sds: Floats) -> tuple[Floats, Floats]:
         """The inverse of Stan's stages: what `outer` describes, and the levels' noise."""
-        bounded = Bounded(self.sd_priors)
+        bounded, levels = Bounded(self.sd_priors), self._turned(levels)
         sds = np.clip(sds, np.maximum(bounded.low, 1e-300), bounded.high)
         information, pull = self._given(sds)
         a = np.linalg.solve(self.scale, (dense - self.origin).T).T
@@ -267,9 +278,10 @@ class Pooling:
 
     def stan_data(self) -> dict[str, Any]:
         """Its part of stan/include/tuning_data.stan, where levels change fastest."""
-        (groups, each), count = self.level_information.shape, len(self.origin)
+        groups, each = self.level_information.shape
+        count = self.free * bool(groups)
         pull, cross = self._levels_on_raw
-        said = self.said.reshape(2, count, groups, each).transpose(1, 0, 3, 2)
+        said = self.said[:, :count].reshape(2, count, groups, each).transpose(1, 0, 3, 2)
         term_of = np.append(np.full(self.free, -1), self.dense_terms)
         return {
             "origin": to_raw(self.coordinates, self.origin),
@@ -284,8 +296,13 @@ class Pooling:
             "level_information": self.level_information.T.ravel(),
             "level_pull": pull.T.ravel(),
             "level_on_raw": cross.transpose(1, 0, 2).reshape(groups * each, cross.shape[2]),
-            "level_on_level": self.level_on_level[:, 1:, :-1].transpose(1, 2, 0),
-        }
+            "spoken": [count],
+            "turned": [int(self.axes is not None)],
+        } | (
+            {"level_on_level": self.level_on_level[:, 1:, :-1].transpose(1, 2, 0)}
+            if self.axes is None
+            else {"level_axes": self.axes.transpose(1, 0, 2).ravel()}
+        )
 
 
 def to_raw(coordinates: Coordinates, dense: Floats) -> Floats:

@@ -77,8 +77,8 @@ def sample_posterior(
     runner = Runner(model, table, fine, options, rng)
     probes = [mode.scatter(16, 1.5, rng) for mode in modes]
     runner.digits = max(map(digits_needed, probes))
-    if model.smooth and not model.regression.moves_shape:
-        # A component that is free to narrow would stick to a heavy node. Fixed kernels can't.
+    if (model.smooth and not model.regression.moves_shape) or (model.swap and model.k == 1):
+        # One of several components could narrow, and stick to a heavy node. These models' can't.
         runner.scatter = partial(modes[0].scatter, sds=1.2, rng=rng)
     runner.fit_nodes(Params.join(probes))
     return _explore(runner, modes)

@@ -12,7 +12,7 @@ from stanmix.backend import sampler
 from stanmix.backend.output import STATISTICS, STEP_SIZE
 from stanmix.backend.programs import executable
 from stanmix.data.compression import compress, reduced
-from stanmix.data.cubature import recombined
+from stanmix.data.cubature import recombined, recombined_by_kind
 from stanmix.data.points import Points
 from stanmix.inference import likelihood
 from stanmix.inference.chains import Run, Start
@@ -28,6 +28,8 @@ _ATTEMPTS = 4  # the last one uses the exact data
 _CHECK_CELLS = 40_000
 # More nodes than this are recombined, with the first of these numbers of probes that will do.
 _MANY_NODES, _PROBES = 150, (400, 1600)
+# So many rows that differ only in their non-targets are recombined by themselves.
+_ROWS_OF_A_KIND, _PROBES_OF_A_KIND = 30, 100
 # A component is loosely held when its mean varies by this share of its width.
 _LOOSE = 0.3
 # Stan writes every iteration to disk, so a thinned run is made in pieces of about 60 MB a chain.
@@ -110,6 +112,12 @@ class Runner:
                 self.nodes = self._recombined(self.scatter, tolerance / 2**self.failures)
 
     def _recombined(self, scatter: Callable[[int], Params], tolerance: float) -> Points:
+        swap = self.nodes.design.swap
+        kind = swap.kind[self.nodes.cell] if swap and swap.kind is not None else None
+        if kind is not None and len(kind) > _ROWS_OF_A_KIND * (kind.max() + 1):
+            probes = Params.join([scatter(_PROBES_OF_A_KIND), *self.probes])
+            probe = partial(likelihood.pointwise, self.model.family, probes)
+            return recombined_by_kind(self.nodes, kind, probe, tolerance)
         for count in _PROBES[: 1 + (len(self.nodes) > 2 * _PROBES[0])]:
             probes = Params.join([scatter(count), *self.probes])
             probe = partial(likelihood.pointwise, self.model.family, probes)

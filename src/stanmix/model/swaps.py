@@ -19,6 +19,7 @@ class Swap(NamedTuple):
 
     place: int
     angles: Floats  # (cells, M), with NaN where a cell has fewer
+    kind: Ints | None = None  # of fitted cells: equal for those that differ only in these
 
     def applied(
         self, mu: Floats, log_weights: Floats, cells: Ints | slice
