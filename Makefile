@@ -11,7 +11,7 @@ BIN := $(VENV)/bin
 UV := $(LOWEST_VENV)/bin/uv pip
 VIGNETTES := $(basename $(notdir $(wildcard vignettes/*.py)))
 
-.PHONY: demo test test-quick test-seeds test-lowest test-packaging lint vignettes $(addprefix vignette-,$(VIGNETTES)) calibrate prevalence refusals bench programs clean
+.PHONY: demo test test-quick test-seeds test-lowest test-packaging lint vignettes $(addprefix vignette-,$(VIGNETTES)) calibrate prevalence activity refusals bench programs clean
 
 demo: $(VENV)/.core
 	$(BIN)/python examples/demo.py build/demo
@@ -56,6 +56,9 @@ calibrate: $(VENV)/.core
 
 prevalence: $(VENV)/.core
 	$(BIN)/python -m validation.prevalence $(PREVALENCE_ARGS)
+
+activity: $(VENV)/.core
+	$(BIN)/python -m validation.activity $(ACTIVITY_ARGS)
 
 refusals: $(VENV)/.core
 	$(BIN)/python -m validation.refusals $(REFUSALS_ARGS)

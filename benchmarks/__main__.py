@@ -7,7 +7,7 @@ import traceback
 
 from benchmarks import machine, table
 from benchmarks.harness import Benchmark, Settings, progress
-from benchmarks.sections import likelihood, prevalence, sampling, scale, startup, width
+from benchmarks.sections import circle, likelihood, prevalence, sampling, scale, startup, width
 
 SECTIONS = {
     "sampling": sampling.benchmarks,
@@ -15,6 +15,7 @@ SECTIONS = {
     "startup": startup.benchmarks,
     "likelihood": likelihood.benchmarks,
     "prevalence": prevalence.benchmarks,
+    "circle": circle.benchmarks,
     "width": width.benchmarks,
 }
 

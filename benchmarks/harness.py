@@ -3,14 +3,15 @@
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from statistics import median
 from typing import TypeVar
 
-from benchmarks.table import Row
+import stanmix as sm
+from benchmarks.table import Row, number, under
 
 T = TypeVar("T")
 
@@ -47,6 +48,22 @@ def timed(call: Callable[[], T]) -> tuple[T, float]:
 
 def median_seconds(call: Callable[[], object], repeats: int) -> float:
     return median(timed(call)[1] for _ in range(repeats))
+
+
+# How to prepare a call, and its target in seconds.
+TimedCase = tuple[Callable[[], Callable[[], object]], float | None]
+
+
+def timed_cases(
+    cases: Mapping[str, TimedCase], programs: list[str], settings: Settings
+) -> Iterator[Benchmark]:
+    def run(name: str) -> list[Row]:
+        sm.setup(programs)
+        prepare, limit = cases[name]
+        seconds = median_seconds(prepare(), len(settings.seeds))
+        return [under(name, "s", seconds, limit) if limit else Row(name, f"{number(seconds)} s")]
+
+    return (Benchmark(name, run) for name in cases)
 
 
 def python(*arguments: str, env: Mapping[str, str] | None = None) -> str:

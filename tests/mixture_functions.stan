@@ -28,8 +28,22 @@ transformed data {
   matrix[N, 3] in_intervals = normal_kernels(low, high, centre, width);
   array[N] int each = linspaced_int_array(N, 1, N);
   vector[N] from = fmax(low, -1e100), to = fmin(high, 1e100), shift = mu[mu_row, 1];
+  // Each row's curve is the class of its number, counting round, with weights that sum to 3.
+  array[N] int curve;
+  matrix[N, 3 * K] near = rep_matrix(0, N, 3 * K);
+  for (n in 1 : N) {
+    curve[n] = (n - 1) % K + 1;
+    near[n, {curve[n], K + curve[n], 2 * K + curve[n]}] = at_values[n];
+  }
+  vector[N] swapped = linspaced_vector(N, 0.1, 0.5);
 }
 generated quantities {
+  real curves = kernel_curves_lpmf(curve | count, 3 * by_kernel', csr_extract_w(near),
+                                   csr_extract_v(near), csr_extract_u(near));
+  real von_mises_swaps = von_mises_mixture_lpdf(y | halves, count, weights, mu, mu_row, kappa, row,
+                                                [0]', [1]', K, swapped);
+  real wrapped_cauchy_swaps = wrapped_cauchy_mixture_lpdf(y | halves, count, weights, mu, mu_row,
+                                                          rho, row, K, swapped);
   real kernels_exact = kernel_mixture_lpmf(each | count, weights, by_kernel, at_values);
   real kernels_intervals = kernel_mixture_lpmf(each | count, weights, by_kernel, in_intervals);
   real shifted_exact = shifted_kernel_mixture_lpdf(y | count, weights, by_kernel, shift, centre,

@@ -68,10 +68,9 @@ def test_beyond_a_limit_there_is_mass_but_no_peak():
     ("family", "options", "message"),
     [
         ("normal", {"equal_spread": True}, "no components"),
-        ("von_mises", {}, "On a circle"),
         ("student_t", {}, "only whether to work on the log scale"),
         ("normal", {"fixed": {"mu": 0}}, "assumes no shape"),
-        ("normal", {"groups": np.arange(2000) % 2}, "estimate_many"),
+        ("normal", {"groups": np.arange(2000) % 2, "formula": "shift ~ group"}, "not both"),
         ("normal", {"formula": "sd ~ x", "data": pd.DataFrame({"x": range(2000)})}, "shift"),
     ],
 )

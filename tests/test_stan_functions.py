@@ -99,6 +99,10 @@ def test_exact_and_rounded_rows(case, tmp_path):
         assert found[f"{family}_rounded"] == approx(
             total(mean_over_step(family, case), case), rel=1e-9
         )
+    for family in ("von_mises", "wrapped_cauchy"):
+        each = log_densities(family, case["y"], case)
+        each[:, -1] = np.log(np.linspace(0.1, 0.5, 5))
+        assert found[f"{family}_swaps"] == approx(total(each, case), rel=1e-9)
 
 
 @pytest.mark.parametrize("case", CASES.values(), ids=CASES)
@@ -123,4 +127,7 @@ def test_kernels_with_and_without_shifts(name, tmp_path):
         for rows, each in (("exact", kernels.pdf(y[:, None])), ("intervals", masses)):
             by_class = np.log(each @ (powers / powers.sum(axis=0)))
             assert found[f"{kind}_{rows}"] == approx(total(by_class, case), rel=1e-9)
+    own = (powers / powers.sum(axis=0)).T[np.arange(5) % powers.shape[1]]
+    densities = (stats.norm([-2, 1, 6], [1.5, 1, 2]).pdf(y[:, None]) * own).sum(axis=1)
+    assert found["curves"] == approx(case["count"] @ np.log(densities), rel=1e-9)
     assert (found["first_kernel"], found["last_kernel"]) == (3, 1)

@@ -113,6 +113,27 @@ SMOOTH = {
     "shifted and rounded": {"formula": "shift ~ f", "resolution": 0.4, "limits": (None, 4)},
 }
 MODELS += [("normal", name, own | {"smooth": True, "data": AGES}) for name, own in SMOOTH.items()]
+CURVES = {
+    "round curve": {},
+    "rounded curves": {"groups": GROUPS, "resolution": np.pi / 8},
+    "curves by a formula": {"formula": "shape ~ x + (1 | h)"},
+}
+MODELS += [
+    ("von_mises", name, own | {"k": "smooth", "data": TABLE}) for name, own in CURVES.items()
+]
+MODELS += [("normal", "curves", {"k": "smooth", "groups": GROUPS, "limits": (-0.3, None)})]
+OTHERS = np.where(GROUPS[:, None] > [0, 1], 3 * np.cos(np.arange(2 * ROWS)).reshape(-1, 2), np.nan)
+SWAPS = {"k": 1, "uniform": True, "non_targets": OTHERS, "data": TABLE}
+TIED = {
+    "swaps": SWAPS,
+    "rounded swaps": SWAPS | {"resolution": 0.4, "formula": "p ~ x"},
+    "swaps beside two": SWAPS | {"k": 2, "uniform": False},
+    "opposite": {"opposite": True},
+    "opposite and shifted": {"opposite": True, "formula": "shift ~ x", "data": TABLE},
+}
+MODELS += [(family, name, options) for family in CIRCULAR for name, options in TIED.items()]
+MODELS += [("von_mises", "swaps' spreads", SWAPS | {"formula": "kappa ~ x + (1 | h)"})]
+MODELS += [("wrapped_cauchy", "swaps' spreads", SWAPS | {"formula": "rho ~ x"})]
 each_model = pytest.mark.parametrize(
     ("family", "options"), [pytest.param(f, o, id=f"{f}-{name}") for f, name, o in MODELS]
 )
@@ -132,10 +153,11 @@ class Twins:
             "priors": {},
             "fixed": {},
             "formula": None,
+            "opposite": False,
         }
         request = Request.read(family, *(options.pop(*pair) for pair in names.items()))
         request = replace(request, conditional=options.pop("conditional", False))
-        request = replace(request, smooth=options.pop("smooth", False))
+        request = replace(request, smooth=options.pop("smooth", request.smooth))
         problem = pose(y, request, **options)
         problem = smoothed(problem) if request.smooth else problem
         self.model, self.table = problem.model, problem.observations.table

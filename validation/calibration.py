@@ -58,6 +58,14 @@ def models() -> Iterator[tuple[str, str, dict[str, Any]]]:
     for family, shape in (("skew_normal", {"skew": (-0.9, 0.9)}), ("student_t", {"nu": (2, 20)})):
         model = distinct("normal", 2) | {"limits": (-0.8, None)}
         yield family, "k=2, censored", model | {"priors": model["priors"] | shape}
+    tied = {"k": 2, "opposite": True, "priors": distinct("von_mises", 2)["priors"]}
+    del tied["priors"]["mu_1"]
+    yield "von_mises", "k=2, opposite", tied
+    angles = np.random.default_rng(0).uniform(-np.pi, np.pi, (ROWS, 3))
+    others = pd.DataFrame(np.where(np.arange(ROWS)[:, None] % 4 > [0, 1, 2], angles, np.nan))
+    swaps = {"data": others.add_prefix("nt"), "non_targets": ["nt0", "nt1", "nt2"]}
+    priors = {"kappa": (5, 30), "p": stats.dirichlet([8, 3, 3])}
+    yield "von_mises", "swaps", swaps | {"uniform": True, "fixed": {"mu": 0}, "priors": priors}
 
 
 def regressions() -> Iterator[tuple[str, str, dict[str, Any]]]:

@@ -1,35 +1,35 @@
 # %% [markdown]
 # # Daily activity from camera traps
 #
-# A camera trap stamps each photograph with the time. From those stamps we want to know when a
+# A camera trap stamps each photograph with the time. From those stamps we want to know when each
 # species is active, how nocturnal it is, and how much of its day it shares with another.
 #
 # ## The data
 #
 # We simulate 90 days of records, so that we can check the answers. The deer are active at dawn and
-# dusk, and the leopards around midnight.
+# dusk, the leopards around midnight, and the pigs by day.
 
 # %%
 import numpy as np
 import pandas as pd
-import plotnine as p9
 
 import stanmix as sm
 
 truth = {
-    "deer": sm.Mixture("von_mises", mu=[6.5, 18.5], kappa=[6, 4], p=[0.45, 0.55], units="hours"),
+    "deer": sm.Mixture("von_mises", mu=[6.5, 18.5], kappa=[12, 4], p=[0.45, 0.55], units="hours"),
     "leopard": sm.Mixture("von_mises", mu=23.5, kappa=1.2, units="hours"),
+    "pig": sm.Mixture("von_mises", mu=[9, 15], kappa=3, p=[0.6, 0.4], units="hours"),
 }
+rng = np.random.default_rng(1)
 
 
-def photographs(species, n, seed):
-    days = np.random.default_rng(seed).integers(90, size=n)
-    elapsed = pd.to_timedelta(24 * days + truth[species].sample(n, seed=seed + 1), unit="h")
-    time = (pd.Timestamp("2024-03-01") + elapsed).floor("s")
+def photographs(species, n):
+    hours = 24 * rng.integers(90, size=n) + truth[species].sample(n, seed=rng)
+    time = (pd.Timestamp("2024-03-01") + pd.to_timedelta(hours, unit="h")).floor("s")
     return pd.DataFrame({"time": time, "species": species})
 
 
-records = pd.concat([photographs("deer", 400, seed=1), photographs("leopard", 120, seed=3)])
+records = pd.concat(map(photographs, truth, [400, 120, 200]))
 records = records.sort_values("time", ignore_index=True)
 records.head()
 
@@ -39,91 +39,54 @@ records.head()
 # of photographs of one animal to a single record.
 
 # %%
-night = {"night": (19, 6)}
-sm.plot_rose(records["time"], category=records["species"], shade=night)
+sm.plot_rose(records["time"], by=records["species"], shade={"night": (19, 6)})
 
 # %% [markdown]
-# ## How many components?
+# ## One fit for all the species
 #
-# We describe a day as a mixture of `k` smooth bumps, or *components*, each a von Mises
-# distribution. To choose `k`, fit several and `compare` how well each predicts a record that it has
-# not seen. `uniform=True` adds a flat component, for activity at any hour; alone, it is an animal
-# with no daily rhythm. A `k` that doesn't suit the data is slower to fit, and `progress=False`
-# keeps it quiet meanwhile.
+# `k="smooth"` fits a curve of any shape, and `groups` gives each species its own.
 
 # %%
-deer_times = records.loc[records["species"] == "deer", "time"]
-models = {
-    "no rhythm": {"k": 0, "uniform": True},
-    "k = 1": {"k": 1},
-    "k = 2": {"k": 2},
-    "k = 2 and uniform": {"k": 2, "uniform": True},
-}
-fits = {
-    name: sm.estimate(deer_times, "von_mises", **model, seed=1, progress=False)
-    for name, model in models.items()
-}
-sm.compare(fits).round(1)
+fit = sm.estimate("time", "von_mises", k="smooth", data=records, groups="species", seed=1)
+print(fit)
 
 # %% [markdown]
-# `elpd_diff` is the shortfall from the best model, and `dse` is its standard error. Take the
-# simplest model that is within a few points of the best. Two components are far better than one,
-# and a flat one adds nothing of note. The printout would caution us if two left a poor fit, and
-# that would be the time to try `k=3`.
+# The printout gives each species' peaks with their 95% intervals, and its last line reports
+# anything wrong. `sd_groups` says how much the species differ: near 0, they would share one curve.
+# Centring the plot on midnight keeps the leopards' peak in one piece.
 
 # %%
-deer = fits["k = 2"]
-print(deer)
+sm.plot_density(fit, centre="midnight", peaks=True)
 
 # %% [markdown]
-# `mu` is a component's time, `kappa` its sharpness and `p` its share of the records. `lower` and
-# `upper` bound a 95% interval. The last three columns check the sampling, and the last line reports
-# anything wrong.
-
-# %%
-sm.plot_density(deer, curves={"Truth": truth["deer"]}, unrolled=True)
-
-# %% [markdown]
-# The leopards need their own fit, since their components differ from the deer's. We give them one
-# component. Their activity runs across midnight, which needs no special care.
-
-# %%
-leopard = sm.estimate(records.loc[records["species"] == "leopard", "time"], "von_mises", seed=1)
-sm.plot_density(leopard, curves={"Truth": truth["leopard"]})
-
-# %% [markdown]
-# ## Peaks
-#
-# A component need not be a peak: two may merge into one broad hump. `peaks` finds the peaks of the
-# whole curve. Each has a position and interval in hours (6.5 is 06:30), and the probability that it
+# `peaks` has the same as a table, in hours (6.5 is 06:30), with the probability that each peak
 # exists at all.
 
 # %%
-deer.peaks().round(2)
+fit.peaks(by="species").query("probability > 0.5").round(2)
 
 # %% [markdown]
 # ## How nocturnal?
 #
 # `mass` is the share of activity between two times, here from 19:00 round to 06:00. A fit holds
-# thousands of *draws*, each a plausible set of parameters, and gives an answer for each.
-# `summarise` turns those into an estimate and an interval. To contrast two species, subtract.
+# thousands of *draws*, each a plausible set of curves, and gives an answer for each. `summarise`
+# turns those into an estimate and an interval. To contrast two species, subtract.
 
 # %%
 shown = ["mean", "lower", "upper"]
-at_night = pd.DataFrame({"deer": deer.mass(19, 6), "leopard": leopard.mass(19, 6)})
-at_night["leopard - deer"] = at_night["leopard"] - at_night["deer"]
-true_share = pd.Series({species: day.mass(19, 6) for species, day in truth.items()})
-true_share["leopard - deer"] = true_share["leopard"] - true_share["deer"]
-sm.summarise(at_night)[shown].assign(truth=true_share).round(2)
+night = fit.mass("19:00", "06:00", by="species")
+true_night = pd.Series({species: day.mass(19, 6) for species, day in truth.items()})
+for shares in (night, true_night):
+    shares["leopard - deer"] = shares["leopard"] - shares["deer"]
+sm.summarise(night)[shown].assign(truth=true_night).round(2)
 
 # %% [markdown]
 # The *activity level* is the share of the day that an animal spends active, assuming that all are
 # active at the highest peak.
 
 # %%
-levels = pd.DataFrame({"deer": deer.activity_level(), "leopard": leopard.activity_level()})
 true_level = pd.Series({species: day.activity_level() for species, day in truth.items()})
-sm.summarise(levels)[shown].assign(truth=true_level).round(2)
+sm.summarise(fit.activity_level(by="species"))[shown].assign(truth=true_level).round(2)
 
 # %% [markdown]
 # ## Overlap
@@ -132,28 +95,45 @@ sm.summarise(levels)[shown].assign(truth=true_level).round(2)
 # at the same time, and 1 if their days are the same.
 
 # %%
-shared = sm.overlap(deer, leopard)
-sm.summarise(shared)[shown].assign(truth=sm.overlap(truth["deer"], truth["leopard"])).round(2)
-
-# %% [markdown]
-# `density` gives the curves as a table, for plots of your own. The grey area is the overlap.
+shared = sm.overlap(fit, by="species")
+true_overlap = [sm.overlap(truth[first], truth[second]) for first, second in shared]
+sm.summarise(shared)[shown].assign(truth=true_overlap).round(2)
 
 # %%
-hours = np.linspace(0, 24, 145)
-curves = pd.concat(
-    [deer.density(hours).assign(species="Deer"), leopard.density(hours).assign(species="Leopard")]
-)
-under_both = curves.groupby("y", as_index=False)["mean"].min()
-colours = ["#E69F00", "#009E73"]
-(
-    p9.ggplot(curves, p9.aes("y", "mean"))
-    + p9.geom_area(data=under_both, fill="lightgrey")
-    + p9.geom_ribbon(p9.aes(ymin="lower", ymax="upper", fill="species"), alpha=0.25)
-    + p9.geom_line(p9.aes(color="species"), size=0.8)
-    + p9.scale_color_manual(colours)
-    + p9.scale_fill_manual(colours)
-    + p9.scale_x_continuous(breaks=range(0, 25, 6), labels=lambda x: [f"{h:02.0f}:00" for h in x])
-    + p9.labs(x="Time of day", y="Density per hour", color="Species", fill="Species")
-    + p9.theme_classic(base_size=10)
-    + p9.theme(figure_size=(6, 3.6), dpi=130, legend_position="bottom")
-)
+sm.plot_overlap(fit.at(species="deer"), fit.at(species="leopard"), centre="midnight")
+
+# %% [markdown]
+# ## Is there a difference at all?
+#
+# Our deer keep the same hours throughout. Do their first 45 days look different from the rest? In
+# one fit the two curves are drawn together as far as the data allow, so chance alone makes little
+# difference between them, and the overlap's interval reaches towards 1.
+
+# %%
+deer = records.query("species == 'deer'")
+deer = deer.assign(period=np.where(deer["time"] < "2024-04-15", "early", "late"))
+model = {"k": "smooth", "data": deer, "seed": 1}
+fits = {
+    "one curve": sm.estimate("time", "von_mises", **model),
+    "by period": sm.estimate("time", "von_mises", formula="shape ~ period", **model),
+}
+sm.summarise(sm.overlap(fits["by period"], by="period"))[shown].round(2)
+
+# %% [markdown]
+# `compare` asks how well each model predicts a record that it has not seen. `elpd_diff` is the
+# shortfall from the best, and a few points mean nothing. With many records from each camera, add
+# `+ (1 | site)` to the formula, so that a few busy sites don't pass for a difference.
+
+# %%
+sm.compare(fits).round(1)
+
+# %% [markdown]
+# ## Following the sun
+#
+# Animals keep time by the sun, which at 47 degrees north rises two and a half hours earlier by the
+# end of such a survey. `solar_time` puts every sunrise at 6 and every sunset at 18, and its result
+# is fitted with `units="hours"`. It needs to know the time zone of the cameras' clocks.
+
+# %%
+zoned = deer["time"].dt.tz_localize("Etc/GMT+6")
+deer.assign(solar=sm.solar_time(zoned, latitude=47, longitude=-92).round(2)).head()

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 import stanmix as sm
-from benchmarks.harness import Benchmark, Settings, median_seconds
-from benchmarks.table import Row, number, under
+from benchmarks.harness import Benchmark, Settings, TimedCase, timed_cases
 
 ANTIGENS = [f"antigen {j}" for j in range(11)]
 
@@ -33,8 +32,7 @@ def panel() -> Callable[[], object]:
     return partial(sm.estimate_many, ANTIGENS, "lognormal", **options)
 
 
-# How to prepare each call, and its target in seconds.
-CASES: dict[str, tuple[Callable[[], Callable[[], object]], float | None]] = {
+CASES: dict[str, TimedCase] = {
     "n=5,000": (partial(one, 5000), 1),
     "p ~ s(age), n=5,000": (partial(one, 5000, "p ~ s(age)"), 3),
     "n=1,000,000": (partial(one, 1_000_000), 5),
@@ -47,10 +45,5 @@ CASES: dict[str, tuple[Callable[[], Callable[[], object]], float | None]] = {
 
 
 def benchmarks(settings: Settings) -> Iterator[Benchmark]:
-    def run(case: str, name: str) -> list[Row]:
-        sm.setup("smooth")
-        prepare, limit = CASES[case]
-        seconds = median_seconds(prepare(), len(settings.seeds))
-        return [under(name, "s", seconds, limit) if limit else Row(name, f"{number(seconds)} s")]
-
-    return (Benchmark(f"estimate_prevalence, {case}", partial(run, case)) for case in CASES)
+    named = {f"estimate_prevalence, {name}": case for name, case in CASES.items()}
+    return timed_cases(named, ["smooth"], settings)

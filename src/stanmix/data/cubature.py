@@ -7,6 +7,7 @@ with positive weights, match all the rows in each of them.
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -61,8 +62,9 @@ def recombined_by_kind(
     """Each run of points of one kind by itself, since those vary in far fewer ways than all do."""
     runs = np.split(np.arange(len(points)), run_starts(kind)[1:])
     pieces = [recombined(points[run], probe, tolerance / np.sqrt(len(runs))) for run in runs]
-    fields = ("x", "count", "cell", "known", "side")
-    return replace(points, **{x: np.concatenate([getattr(one, x) for one in pieces]) for x in fields})
+    names = ("x", "count", "cell", "known", "side")
+    joined: dict[str, Any] = {x: np.concatenate([getattr(one, x) for one in pieces]) for x in names}
+    return replace(points, **joined)
 
 
 def _reweighted(features: Floats, weights: Floats) -> tuple[Ints, Floats]:

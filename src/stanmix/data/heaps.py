@@ -7,7 +7,8 @@ from stanmix.arrays import Floats, Ints, tally
 from stanmix.data.codes import like_a_code
 from stanmix.data.lattices import lattice_step
 from stanmix.data.ties import Ties
-from stanmix.model.spaces import Circle, Line, clock_text
+from stanmix.model.position_text import clock_text
+from stanmix.model.spaces import Circle, Line
 from stanmix.parsing.columns import name_rows
 from stanmix.parsing.overrides import Accepted
 

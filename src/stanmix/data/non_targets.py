@@ -37,8 +37,8 @@ def non_target_table(given: Any, data: pd.DataFrame | None, index: RowIndex) -> 
         columns = {str(getattr(column, "name", None) or "non_target"): column}
     if len(columns) > MAX_NON_TARGETS:
         raise ValueError(
-            f"`non_targets` has {len(columns):,} columns, over the limit of {MAX_NON_TARGETS}. Give "
-            "a row for each trial, and a column for each non-target."
+            f"`non_targets` has {len(columns):,} columns, over the limit of {MAX_NON_TARGETS}. "
+            "Give a row for each trial, and a column for each non-target."
         )
     arrays = {name: index.beside(x, "non_targets").array for name, x in columns.items()}
     return pd.DataFrame(arrays, index.labels)

@@ -7,8 +7,8 @@ from stanmix.data.points import Points
 from stanmix.inference.controls import FEWEST_CONTROLS, Boundaries, mean_rank, typical_controls
 from stanmix.inference.pilot import Pilot
 from stanmix.inference.problem import Problem
+from stanmix.model.position_text import reading_text
 from stanmix.model.smooth import SmoothEvidence
-from stanmix.model.spaces import reading_text
 from stanmix.model.specification import Model
 from stanmix.model.valleys import Valley
 from stanmix.parsing.columns import refuse_rows

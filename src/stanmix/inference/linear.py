@@ -23,7 +23,9 @@ class Arrow:
     def turned(self, axes: Floats) -> "Arrow":
         """With each level's values on its own (G, J, J) axes."""
         own_slope = (self.own_slope[:, None] @ axes)[:, 0]
-        return Arrow(self.slope, self.corner, own_slope, axes.mT @ self.blocks @ axes, axes.mT @ self.edge)
+        return Arrow(
+            self.slope, self.corner, own_slope, axes.mT @ self.blocks @ axes, axes.mT @ self.edge
+        )
 
     def without(self, left_out: Mask) -> "Arrow":
         """As if the data said nothing of some of the (G, J) values."""

@@ -83,7 +83,7 @@ def _largest_levels(model: Model, observations: Observations) -> list[Points]:
 def with_harmonics(
     regression: Regression, kernels: Kernels, observations: Observations
 ) -> Regression:
-    """Each term of `shape` gets the waves that its rows could show, or more if those cost little."""
+    """Each term of `shape` gets the waves that its rows could show, or more if they are cheap."""
     if not regression.moves_shape:
         return regression
     if (cells := len(observations.rows.cells)) > MAX_CURVES:

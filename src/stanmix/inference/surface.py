@@ -211,7 +211,7 @@ class Surface:
         groups, each = regression.largest_factor
         if not regression.effects:
             none = map(np.zeros, [(0, 0), (0, 0, 0), (0, 0, count)])
-            return Arrow(slope[0], curvature[0], *none)
+            return Arrow(slope.sum(axis=0), curvature.sum(axis=0), *none)
         from scipy.sparse import bsr_array
 
         matrix, cells = self.predictors.matrix(params), np.arange(len(slope) + 1)

@@ -71,8 +71,12 @@ def _grid_points(ensemble: Ensemble) -> int:
     return 4096 if len(ensemble) == 1 else 96
 
 
-def local_maxima(ensemble: Ensemble) -> tuple[Ints, Floats, Floats]:
-    """The member, position and log-density (per unit of y) of every peak."""
+def local_maxima(ensemble: Ensemble, least_mass: float = 0) -> tuple[Ints, Floats, Floats]:
+    """The member, position and log-density (per unit of y) of every peak.
+
+    Args:
+        least_mass: Ripples that hold less than about this above their surroundings are left out.
+    """
     ensemble, space, points = ensemble.pooled(), ensemble.space, _grid_points(ensemble)
     found = []
     for rows in chunks(len(ensemble), points * len(ensemble.components) * ensemble.pieces):
@@ -91,6 +95,8 @@ def local_maxima(ensemble: Ensemble) -> tuple[Ints, Floats, Floats]:
         left, right = (member, at), (member, at + 1)
         low, high = ensemble.family.shaped_between
         real = (rise[left] - rise[right] > 1e-12) & (low < x[right]) & (x[right] < high)
+        if least_mass:
+            real[real] = _excess_mass(space, x, height, member[real], at[real] + 1) > least_mass
         # The parabola through the three points.
         up, down, span = rise[left] / run[left], rise[right] / run[right], run[left] + run[right]
         offset = up / (up - down) * span / 2 - run[left] / 2
@@ -100,13 +106,42 @@ def local_maxima(ensemble: Ensemble) -> tuple[Ints, Floats, Floats]:
     return member, position, top
 
 
+def _excess_mass(space: Space, x: Floats, height: Floats, member: Ints, at: Ints) -> Floats:
+    """Each peak's prominence times its width half way up, from (B, M) log densities."""
+    from scipy.signal import peak_prominences, peak_widths
+
+    density, start = np.exp(height), 0
+    if space.circular:
+        # Three turns, so that every peak has the whole circle on each side.
+        start, x = x.shape[1] - 3, np.hstack([x[:, 1:-1] + turn for turn in (-TURN, 0, TURN)])
+        density = np.tile(density[:, 1:-1], 3)
+    # End to end, with a wall between the members.
+    walled = np.pad(density, ((0, 0), (0, 1)), constant_values=1e300).ravel()
+    peaks = member * (density.shape[1] + 1) + start + at
+    found = peak_prominences(walled, peaks)
+    ends = peak_widths(walled, peaks, prominence_data=found)[2:]
+    along = np.pad(space.from_internal(x), ((0, 0), (0, 1)), "edge").ravel()
+    left, right = (np.interp(end, np.arange(len(along)), along) for end in ends)
+    excess: Floats = found[0] * (right - left)
+    return excess
+
+
 def activity_level(ensemble: Ensemble) -> Floats:
     """The mean of the density over its maximum."""
     if not isinstance(ensemble.space, Circle):
         raise ValueError('Activity level needs a circular family, such as "von_mises".')
-    member, _, height = local_maxima(ensemble)
-    highest = np.full(len(ensemble), -np.log(ensemble.space.period))
+    member, position, height = local_maxima(ensemble)
+    flat = -np.log(ensemble.space.period)
+    highest, top = np.full(len(ensemble), flat), np.zeros(len(ensemble))
     np.maximum.at(highest, member, height)
+    if ensemble.family.any_shape and len(ensemble) > 1:
+        # A curve that is free to wiggle overshoots a plateau somewhere in every draw, so its
+        # maxima alone would never cover the truth. Every second draw is read at another's peak.
+        tallest = height == highest[member]
+        top[member[tallest]] = position[tallest]
+        elsewhere = np.roll(top, len(top) // 2 + 1)[::2, None]
+        own = ensemble[::2].logpdf(elsewhere) + ensemble.space.log_jacobian(elsewhere)
+        highest[::2] = np.maximum(own[:, 0], flat)
     level: Floats = np.exp(-highest) / ensemble.space.period
     return level
 

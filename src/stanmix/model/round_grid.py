@@ -11,9 +11,11 @@ from stanmix.model.spaces import TURN, wrap
 USUAL_KERNELS, _MOST_KERNELS = 48, 200
 _SPACING, _FINEST = TURN / USUAL_KERNELS, 2e-5
 USUAL_WIDTH = WIDTH * _SPACING
-# A window holds a peak if those beside it have under this share of its rows, by so many sds.
-_DROP, _SURE = 0.7, 3.5
-_KERNELS_PER_WINDOW = 3
+# A window holds a peak if those beside it have under this share of its rows, beyond such a chance;
+# or if it has so many times the rows of the six around it.
+_DROP, _RARE = 0.7, 2e-4
+_TOWER, _TOWER_CHANCE = 4, 0.01
+_KERNELS_PER_WINDOW = 4
 # Fewer distinct values are more likely repeats of one event than a peak.
 _FEWEST_VALUES = 5
 _TRIALS = 300
@@ -39,6 +41,8 @@ def round_grid(samples: Sequence[tuple[Floats, Floats]], cell: float) -> tuple[F
 
 def _narrow_peaks(x: Floats, count: Floats, cell: float) -> Floats:
     """(2, peaks): the middle and the width of each window that stands above its neighbours."""
+    from scipy.special import betainc
+
     order = np.argsort(x)
     x, total = x[order], np.cumsum(count[order])
     # A rounded value's rows are spread over its interval.
@@ -52,13 +56,22 @@ def _narrow_peaks(x: Floats, count: Floats, cell: float) -> Floats:
     middles, found = x[np.unique(trials)], [np.zeros((2, 0))]
     window = 2 * _SPACING
     while window >= max(0.99 * cell, _FINEST):
-        edges = middles + window * np.array([[-1.5], [-0.5], [0.5], [1.5]])
-        left, inside, right = np.diff(np.interp(edges, ends, below), axis=0)
+        edges = middles + window * np.array([-3.5, -1.5, -0.5, 0.5, 1.5, 3.5])[:, None]
+        counts = np.diff(np.interp(edges, ends, below), axis=0)
         # Each window is centred on a row, which is no evidence of a peak.
-        rows, share = np.maximum(left + inside + right - 1, 1), 1 / (1 + 2 * _DROP)
-        peaked = inside - 1 - share * rows > _SURE * np.sqrt(rows * share * (1 - share))
+        inside, near, far = (
+            np.maximum(counts[2] - 1, 0),
+            counts[[1, 3]].sum(0),
+            counts[[0, 4]].sum(0),
+        )
+        # Narrower windows are more, and a false peak among them costs more.
+        looks = max(window / (2 * _SPACING), 1e-3) ** 2
+        slight = betainc(inside + 1e-9, near + 1, 1 / (1 + 2 * _DROP)) < _RARE * looks
+        # Few rows can show only a peak that towers over a wider stretch.
+        towering = betainc(inside + 1e-9, near + far + 1, 1 / 7) < _TOWER_CHANCE * looks
+        peaked = slight | (towering & (6 * inside > _TOWER * (near + far)))
         if not cell:
-            peaked &= np.diff(np.searchsorted(ends, edges[1:3]), axis=0)[0] >= 2 * _FEWEST_VALUES
+            peaked &= np.diff(np.searchsorted(ends, edges[2:4]), axis=0)[0] >= 2 * _FEWEST_VALUES
         found.append(np.array([middles[peaked], np.full(peaked.sum(), window)]))
         window /= np.sqrt(2)
     return np.concatenate(found, axis=1)

@@ -261,20 +261,3 @@ def read_angle(circle: Circle, value: Any, name: str) -> float:
             "round into one turn."
         )
     return angle
-
-
-def clock_text(hours: float) -> str:
-    minutes = round(hours * 60) % 1440
-    return f"{minutes // 60:02d}:{minutes % 60:02d}"
-
-
-def reading_text(space: Space, x: float) -> str:
-    """An internal value in the user's units, with enough digits to place it among the data."""
-    y, near = space.from_internal(np.array([x, x + 0.05]))
-    if isinstance(space, Circle):
-        angle = float(space.canonical(y))
-        return clock_text(angle) if space.name == "hours" else f"{angle:.3g}"
-    if not (y and np.isfinite(near) and near > y):
-        return f"{y:.3g}"
-    digits = np.floor(np.log10(abs(y))) - np.floor(np.log10(near - y)) + 1
-    return f"{y:.{int(max(digits, 3))}g}"

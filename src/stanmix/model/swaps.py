@@ -26,7 +26,7 @@ class Swap(NamedTuple):
     ) -> tuple[Floats, Floats]:
         """(B, K, N) means and log weights. The other components share what no swap can take.
 
-        A cell with several non-targets has no one mean, so `likelihood.joint_of` takes them in turn.
+        A cell with several non-targets has no one mean, so `joint_of` takes them in turn.
         """
         angles = self.angles[cells]
         is_swap = np.arange(mu.shape[1])[:, None] == self.place

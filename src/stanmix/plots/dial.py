@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 
 from stanmix.arrays import Floats
-from stanmix.model.spaces import TURN, UNITS, Circle, clock_text
+from stanmix.model.position_text import angle_texts, clock_text, degree_sign
+from stanmix.model.spaces import TURN, UNITS, Circle
 from stanmix.parsing.readings import COMPASS_POINTS
 from stanmix.plots.style import GREY, INK, LIGHT_GREY, number_labels, p9, round_breaks
 
@@ -76,28 +77,21 @@ class Dial:
 
     @property
     def in_degrees(self) -> bool:
-        return self.whole.circle.name in ("degrees", "compass", "axes")
+        return bool(degree_sign(self.circle)) or self.circle.name == "axes"
 
     def text(self, value: float) -> str:
         return clock_text(value) if self.is_clock else f"{value:.4g}" + "°" * self.in_degrees
 
     def estimate_texts(self, values: Floats) -> list[str]:
         """An estimate and the ends of its interval, with the digits that its width calls for."""
-        width = min(np.ptp(values) or np.inf, self.circle.period / 10)
-        if self.is_clock:
-            return [_clock_text(value, seconds=width < 2 / 60) for value in values]
-        decimals = int(np.clip(np.ceil(np.log10(5 / width)), 0, 6))
-        # Rounding first keeps 359.7 from showing as 360.
-        rounded = self.circle.canonical(self.circle.canonical(values).round(decimals)) + 0.0
-        texts = [f"{value:.{decimals}f}" + "°" * self.in_degrees for value in rounded]
-        return [text.replace("-", "\N{MINUS SIGN}") for text in texts]
+        return [text.replace("-", "\N{MINUS SIGN}") for text in angle_texts(self.circle, values)]
 
     def labels(self, breaks: Iterable[float]) -> list[str]:
         """For `breaks`. Clock times and bearings read as usual on any turn; radians run on."""
         values = np.array(list(breaks), float).round(9)
         if self.is_clock:
             seconds = bool((np.rint(3600 * values) % 60).any())
-            return [_clock_text(value, seconds) for value in values]
+            return [clock_text(value, seconds) for value in values]
         if self.circle.name != "radians":
             values = (values % self.circle.period).round(9)
         return [text + "°" * self.in_degrees for text in number_labels(values)]
@@ -175,13 +169,6 @@ class Dial:
     def face(self, small: bool = False) -> list[Any]:
         """The unit circle labelled on its inside, which leaves the outside for the data."""
         return [self.rings([1], GREY), self.spokes(0.95, 1, GREY), self.tick_labels(0.74, small)]
-
-
-def _clock_text(hours: float, seconds: bool) -> str:
-    if not seconds:
-        return clock_text(hours)
-    minutes, rest = divmod(round(3600 * hours), 60)
-    return f"{clock_text(minutes / 60)}:{rest:02d}"
 
 
 def round_window(reach: float, below: float = 0) -> Any:

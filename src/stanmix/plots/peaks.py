@@ -8,8 +8,9 @@ import pandas as pd
 
 from stanmix.arrays import Floats
 from stanmix.model.mixture import Mixture
-from stanmix.model.peaks import peak_table
-from stanmix.model.spaces import TURN, Circle, Line, Space, reading_text
+from stanmix.model.peaks import LIKELY, SURE, peak_table
+from stanmix.model.position_text import reading_text
+from stanmix.model.spaces import TURN, Circle, Line, Space
 from stanmix.parsing.labels import places_of
 from stanmix.plots.canvas import Canvas, Flat, Round
 from stanmix.plots.dial import Dial, round_window
@@ -17,8 +18,6 @@ from stanmix.plots.scene import MOST_PANELS, Scene
 from stanmix.plots.style import GREY, INK, p9
 from stanmix.results.fit import Fit
 
-# A peak less likely than the first is not marked, and one less likely than the second is doubtful.
-_LIKELY, _SURE = 0.5, 0.95
 _ARC_POINTS = 12
 
 
@@ -32,7 +31,7 @@ class Peaks:
     def of(cls, model: Fit | Mixture, scene: Scene, prob: float, accept: Any) -> "Peaks":
         space, certain = scene.ensemble.space, len(scene.ensemble) == 1
         every = _peaks_by_panel(model, scene, prob, accept)
-        table = every[every["probability"] >= _LIKELY].reset_index(drop=True)
+        table = every[every["probability"] >= LIKELY].reset_index(drop=True)
         y = table[["position", "lower", "upper"]].to_numpy(float)
         x = y / space.scale if space.circular else space.to_internal(y)
         x = x + scene.in_window(x[:, :1]) - x[:, :1]
@@ -41,13 +40,13 @@ class Peaks:
             for own, chance in zip(y, table["probability"], strict=True)
         ]
         table = table.assign(x=x[:, 0], low=x[:, 1], high=x[:, 2], text=texts)
-        table["sure"] = table["probability"].round(2) >= _SURE
+        table["sure"] = table["probability"].round(2) >= SURE
         notes = [] if certain else [f"Peaks: median and {100 * prob:g}% interval"]
         if not table["sure"].all():
-            how_likely = f"under {_SURE:g}" if scene.small else "P"
+            how_likely = f"under {SURE:g}" if scene.small else "P"
             notes.append(f"Open: a peak with probability {how_likely}")
         if unmarked := len(every) - len(table):
-            notes.append(f"Not marked: {unmarked} with a probability under {_LIKELY:g}")
+            notes.append(f"Not marked: {unmarked} with a probability under {LIKELY:g}")
         if isinstance(space, Line) and space.log:
             notes.append("Peaks are of the density per unit, so they lie left of the curve's")
         return cls(table.sort_values("x"), scene, notes)
@@ -163,7 +162,7 @@ def _text(space: Space, values: Floats, chance: float, certain: bool) -> str:
         middle, lower, upper = Dial(space).estimate_texts(values)
     else:
         middle, lower, upper = (reading_text(space, x) for x in space.to_internal(values))
-    doubt = f"\nP = {chance:.2f}" * (round(chance, 2) < _SURE)
+    doubt = f"\nP = {chance:.2f}" * (round(chance, 2) < SURE)
     return middle if certain else f"{middle}\n({lower} to {upper}){doubt}"
 
 

@@ -10,8 +10,9 @@ from stanmix.data.points import Points
 from stanmix.model.ensemble import Ensemble
 from stanmix.model.parameters import Params, suffixed
 from stanmix.model.population import Population
+from stanmix.model.position_text import reading_text
 from stanmix.model.regression import GROUP
-from stanmix.model.spaces import TURN, reading_text, resultant
+from stanmix.model.spaces import TURN, resultant
 from stanmix.model.specification import Model
 from stanmix.model.terms import MEAN
 from stanmix.parsing.tables import Table

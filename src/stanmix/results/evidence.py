@@ -13,7 +13,7 @@ from stanmix.inference.pilot import Pilot, without_shifts
 from stanmix.inference.posterior import Posterior
 from stanmix.model.ensemble import Ensemble
 from stanmix.model.population import Population
-from stanmix.model.spaces import reading_text
+from stanmix.model.position_text import reading_text
 from stanmix.model.specification import Model
 from stanmix.model.terms import MEAN
 from stanmix.model.valleys import Valley

@@ -40,6 +40,7 @@ from stanmix.results.arviz_data import arviz_tree
 from stanmix.results.asking import Asked
 from stanmix.results.by_row import parameters_by_row
 from stanmix.results.cautions import cautions
+from stanmix.results.circle_report import shape_lines
 from stanmix.results.diagnostics import Diagnostics
 from stanmix.results.evidence import Evidence, RestsOn
 from stanmix.results.memberships import membership_table
@@ -124,6 +125,7 @@ class Fit:
             is_prior=self.is_prior,
             prevalence=share,
             hidden=self.evidence.hidden_classes,
+            shape=[] if self.is_prior else shape_lines(self.evidence),
         )
         if self.asked.rows is None and not self.asked.is_survey:
             return text

@@ -8,8 +8,9 @@ from stanmix.arrays import Floats, Ints, Mask
 from stanmix.data.observations import Observations
 from stanmix.data.points import Points
 from stanmix.model.population import Population
+from stanmix.model.position_text import reading_text
 from stanmix.model.regression import GROUP
-from stanmix.model.spaces import TURN, reading_text
+from stanmix.model.spaces import TURN
 from stanmix.parsing.labels import label_titles, places_of
 from stanmix.parsing.tables import Column, Table
 from stanmix.results import asking

@@ -6,11 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from stanmix.arrays import Floats
 from stanmix.data.observations import Observations
 from stanmix.model.naming import Quantity
 from stanmix.model.parameters import suffixed
+from stanmix.model.position_text import angle_texts, degree_sign
 from stanmix.model.priors import Prior
-from stanmix.model.spaces import TURN, Circle, Line, clock_text
+from stanmix.model.spaces import TURN, Circle, Line
 from stanmix.model.specification import Model
 from stanmix.model.terms import MEAN, WEIGHTS
 from stanmix.model.titles import component_titles
@@ -34,6 +36,7 @@ def report(
     is_prior: bool,
     prevalence: str,
     hidden: Sequence[int],
+    shape: list[str],
 ) -> str:
     lines = [_headline(model, observations, is_prior), *_data_notes(observations)]
     if model.regression.formulas:
@@ -56,6 +59,7 @@ def report(
     means = "" if is_prior else _class_means(model, observations, summary, hidden)
     answers = prevalence, means
     lines += [line for text in answers for line in textwrap.wrap(text, 100)] + [""] * any(answers)
+    lines += [*shape[:1], *(x for line in shape[1:] for x in _indented(line)), ""] * bool(shape)
     sampling = f"{chains} chains of {draws:,} draws"
     if diagnostics.nodes:
         sampling += (
@@ -130,6 +134,8 @@ def scales_note(model: Model) -> str:
         scales[WEIGHTS] = "of p are logs of ratios of the force of infection"
     for place, (name, link) in enumerate(zip(family.names, family.links, strict=True)):
         scales.setdefault(place, f"of {name} are on the {link.name} scale")
+    if model.smooth and model.regression.moves_shape:
+        return "Each sd_shape is the size of its term's changes to the log density."
     used = [text for place, text in scales.items() if model.regression.moves(place)]
     return (
         "Names without brackets are those of the typical row, at the covariates' averages; at() "
@@ -225,8 +231,7 @@ def _weight_prior(model: Model) -> tuple[str, str]:
 
 
 def _table(summary: pd.DataFrame, quantities: list[Quantity], model: Model) -> str:
-    clock = isinstance(model.space, Circle) and model.space.name == "hours"
-    rows = {}
+    rows, space = {}, model.space
     shown = summary.loc[[name for q in quantities if q.kind != "detail" for name in q.names]]
     positions = [one.name for one in quantities if one.kind == "position"]
     for name, row in shown.head(_MOST_ROWS).iterrows():
@@ -234,14 +239,26 @@ def _table(summary: pd.DataFrame, quantities: list[Quantity], model: Model) -> s
         places = 1 - int(np.floor(np.log10(row["sd"]))) if row["sd"] > 0 else 3
         values = row[["mean", "sd", "median", "lower", "upper"]]
         cells = [f"{x:.{max(places, 0)}f}" if places < 7 else _small(x, places) for x in values]
-        if clock and name in positions:
-            cells = [clock_text(hours) for hours in values]
-            cells[1] = f"{60 * row['sd']:.2g} min" if row["sd"] < 1.5 else f"{row['sd']:.2g} h"
+        if isinstance(space, Circle) and name in positions:
+            cells = _angle_cells(space, values.to_numpy(float), cells, max(places, 0))
         rows[name] = [*cells, f"{row.ess_bulk:.0f}", f"{row.ess_tail:.0f}", f"{row.r_hat:.3f}"]
     text: str = pd.DataFrame.from_dict(rows, orient="index", columns=summary.columns).to_string()
     levels = sum(len(q.labels) for q in quantities if q.kind == "detail" and "[" in q.name)
     hidden = len(shown) - len(rows) + levels
     return text + (f"\n... and {hidden:,} more rows in summary()." if hidden else "")
+
+
+def _angle_cells(circle: Circle, values: Floats, plain: list[str], places: int) -> list[str]:
+    """A row of the summary as clock times or bearings, if its units are those."""
+    sd, sign = values[1], degree_sign(circle)
+    if circle.name == "hours":
+        spread = f"{60 * sd:.2g} min" if sd < 1.5 else f"{sd:.2g} h"
+    elif sign:
+        spread = plain[1] + sign
+    else:
+        return plain
+    mean, *others = angle_texts(circle, np.delete(values, 1), places)
+    return [mean, spread, *others]
 
 
 def _small(value: float, places: int) -> str:

@@ -74,6 +74,7 @@ class Family(ABC):
     # A component narrower than this share of a rounding step puts no row in the next interval.
     finest_share: ClassVar[float] = 0.1
     heavy_tailed: ClassVar[bool] = False  # whether a far row leaves its estimates alone
+    any_shape: ClassVar[bool] = False  # whether it follows the data, ripples and all
     sums_grid: ClassVar[bool] = False  # whether its program can sum over a grid of spreads
 
     @property

@@ -32,7 +32,7 @@ class Kernels(Normal):
     widths: Floats = field(kw_only=True)
     visible: tuple[float, float] = field(kw_only=True)  # between any detection limits
     program = "smooth"
-    heavy_tailed = True
+    heavy_tailed = any_shape = True
 
     @property
     def stan_names(self) -> list[str]:
