@@ -98,9 +98,9 @@ def test_units_change_nothing(deer, units, period):
 
 def test_hourly_counts_give_the_masses_of_the_times(deer):
     counts = np.bincount(DEER.astype(int), minlength=24)
-    fit = smooth(np.arange(24), counts=counts, seed=2)
+    fit = smooth(np.arange(24), counts=counts, rounding="down", seed=2)
     assert_near(fit.mass(5, 7), deer.mass(5, 7).mean(), sds=0.5)
-    assert_same_posterior(fit.mass(5, 7), smooth(np.floor(DEER), seed=3).mass(5, 7))
+    assert_same_posterior(fit.mass(5, 7), smooth(np.floor(DEER), rounding="down", seed=3).mass(5, 7))
 
 
 @pytest.mark.parametrize("minutes", [10, 2, 0.2])
@@ -187,7 +187,7 @@ def test_groups_that_do_share_components_are_not_refused():
     [
         ({"formula": "shift ~ species"}, "shape"),
         ({"formula": "kappa ~ species"}, "shape"),
-        ({"uniform": True}, "no components"),
+        ({"uniform": True}, "flat background"),
         ({"opposite": True}, "k=2"),
         ({"non_targets": "time"}, "non_targets"),
     ],

@@ -70,7 +70,7 @@ def test_beyond_a_limit_there_is_mass_but_no_peak():
         ("normal", {"equal_spread": True}, "no components"),
         ("student_t", {}, "only whether to work on the log scale"),
         ("normal", {"fixed": {"mu": 0}}, "assumes no shape"),
-        ("normal", {"groups": np.arange(2000) % 2, "formula": "shift ~ group"}, "not both"),
+        ("normal", {"groups": np.arange(2000) % 2, "formula": "shift ~ group"}, "have both"),
         ("normal", {"formula": "sd ~ x", "data": pd.DataFrame({"x": range(2000)})}, "shift"),
     ],
 )

@@ -259,7 +259,7 @@ def test_the_key_covers_options_and_cmdstan(
     def key() -> str:
         toolchain = find_toolchain(cache)
         assert toolchain is not None
-        return compilation.fingerprint(PROGRAM, toolchain)
+        return compilation.fingerprint("name", PROGRAM, toolchain)
 
     keys = [key()]
     monkeypatch.setitem(compilation.CPP_OPTIONS, "O", "0")

@@ -18,22 +18,28 @@ CPP_OPTIONS = {
     "O": "2",
     "CXXFLAGS_OPTIM": (
         "-DNDEBUG -DSTAN_NO_RANGE_CHECKS -fno-math-errno -fvisibility=hidden "
-        "--param=inline-unit-growth=200 "
-        # The products are of thin matrices, for which Eigen's blocking costs more than it saves.
-        "-DEIGEN_GEMM_TO_COEFFBASED_THRESHOLD=1000000"
+        "--param=inline-unit-growth=200"
     ),
     # A precompiled header doubles the time of the first compile and takes 900 MB.
     "PRECOMPILED_HEADERS": "false",
 }
+# Most programs multiply only thin matrices, for which Eigen's blocking costs more than it saves.
+_NO_BLOCKING, _WIDE_PROGRAMS = " -DEIGEN_GEMM_TO_COEFFBASED_THRESHOLD=1000000", {"smooth"}
 
 _SAFE_FOR_MAKE = re.compile(r"([A-Z]:)?[\w./\\-]+", re.ASCII)
 _REPORTED_LINES = 15
 _REPORTED_WIDTH = 200
 
 
-def fingerprint(code: str, toolchain: Toolchain) -> str:
+def cpp_options(name: str) -> dict[str, str]:
+    flags = CPP_OPTIONS["CXXFLAGS_OPTIM"] + _NO_BLOCKING * (name not in _WIDE_PROGRAMS)
+    return CPP_OPTIONS | {"CXXFLAGS_OPTIM": flags}
+
+
+def fingerprint(name: str, code: str, toolchain: Toolchain) -> str:
     """A short digest of everything that decides the executable."""
-    return _digest(code, STANC_OPTIONS, CPP_OPTIONS, toolchain.version, str(toolchain.cmdstan))
+    options = STANC_OPTIONS, cpp_options(name)
+    return _digest(code, *options, toolchain.version, str(toolchain.cmdstan))
 
 
 def build(name: str, code: str, toolchain: Toolchain, cache: Path, target: Path) -> None:
@@ -47,7 +53,7 @@ def build(name: str, code: str, toolchain: Toolchain, cache: Path, target: Path)
         job = {
             "source": str(source),
             "stanc_options": STANC_OPTIONS,
-            "cpp_options": CPP_OPTIONS | toolchain.make_variables(),
+            "cpp_options": cpp_options(name) | toolchain.make_variables(),
         }
         try:
             run_worker("compile", job, scratch, toolchain.environment(), f"Compiling {name}")

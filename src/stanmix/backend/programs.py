@@ -44,7 +44,8 @@ def compile_program(source: Path) -> Path:
     cache = cache_directory()
 
     def cached_path(toolchain: Toolchain) -> Path:
-        return cache / "programs" / f"{name}-{fingerprint(code, toolchain)}{EXECUTABLE_SUFFIX}"
+        digest = fingerprint(name, code, toolchain)
+        return cache / "programs" / f"{name}-{digest}{EXECUTABLE_SUFFIX}"
 
     try:
         toolchain = find_toolchain(cache)

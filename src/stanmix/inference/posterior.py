@@ -79,7 +79,9 @@ def sample_posterior(
     runner.digits = max(map(digits_needed, probes))
     if (model.smooth and not model.regression.moves_shape) or (model.swap and model.k == 1):
         # One of several components could narrow, and stick to a heavy node. These models' can't.
-        runner.scatter = partial(modes[0].scatter, sds=1.2, rng=rng)
+        # Each person's rare swaps have far longer tails than Laplace's approximation gives them.
+        sds = 2.0 if model.swap and model.regression.random else 1.2
+        runner.scatter = partial(modes[0].scatter, sds=sds, rng=rng)
     runner.fit_nodes(Params.join(probes))
     return _explore(runner, modes)
 

@@ -131,6 +131,8 @@ def _poor_shape(evidence: Evidence) -> str:
             "estimate_prevalence" if model.k == 2 and not model.space.circular else 'k="smooth"'
         )
         remedy += ", which assumes no shape"
+    if not all(prior.free for prior in model.means[: model.k]):
+        remedy = f"leaving the mean out of `fixed`, or {remedy}"
     effect = ""
     if evidence.has_classes and (valley := evidence.valley):
         top = np.median(evidence.ensemble.component_weights[:, 0, -1])
