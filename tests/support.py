@@ -65,7 +65,15 @@ def simulated(name):
 
 def quantiles(*parts):
     """Evenly spaced quantiles of each (distribution, rows): data that owe nothing to a seed."""
-    return np.concatenate([one.ppf((np.arange(rows) + 0.5) / rows) for one, rows in parts])
+    return np.concatenate([_ppf(one, (np.arange(rows) + 0.5) / rows) for one, rows in parts])
+
+
+def _ppf(one, shares):
+    if one.dist.name != "vonmises":
+        return one.ppf(shares)
+    # SciPy would search for each quantile by itself, which takes seconds.
+    x = np.linspace(*one.ppf([shares[0] / 2, 1 - shares[0] / 2]), 50_001)
+    return np.interp(shares, one.cdf(x), x)
 
 
 def default_quantiles(negatives=700, positives=300):

@@ -120,7 +120,7 @@ class TestCentre:
             ("hours", "21:00", 21, "21:00", "09:00"),
             ("hours", 24, 24, "00:00", "12:00"),
             ("compass", "N", 0, "N", "S"),
-            ("degrees", -90, -90, "270°", "90°"),
+            ("degrees", -90, -90, "\N{MINUS SIGN}90°", "90°"),
             ("radians", np.pi, np.pi, "π", "0"),
         ],
     )

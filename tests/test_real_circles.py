@@ -19,7 +19,7 @@ def bears(real):
 
 def test_bears_seasons_do_not_share_components(bears):
     fit = sm.estimate("datetime", "von_mises", k=2, data=bears, groups="season", seed=1)
-    with pytest.raises(ValueError, match=r'differ by `season`.*k="smooth" and the same `groups`'):
+    with pytest.raises(ValueError, match=r'by `season`.*k="smooth" and the same `groups`'):
         fit.mass(*NIGHT, by="season")
     assert 'k="smooth"' in " ".join(fit.diagnostics.cautions)
     assert fit.mass(*NIGHT, by="season", accept="misfit").shape == (4000, 2)

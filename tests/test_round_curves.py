@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from pytest import approx
 from scipy import stats
-from support import SIGMAS, assert_same_posterior, generator, quantiles
+from support import SIGMAS, assert_same_posterior, generator, quantiles, wrapped
 
 import stanmix as sm
 
@@ -100,7 +100,9 @@ def test_hourly_counts_give_the_masses_of_the_times(deer):
     counts = np.bincount(DEER.astype(int), minlength=24)
     fit = smooth(np.arange(24), counts=counts, rounding="down", seed=2)
     assert_near(fit.mass(5, 7), deer.mass(5, 7).mean(), sds=0.5)
-    assert_same_posterior(fit.mass(5, 7), smooth(np.floor(DEER), rounding="down", seed=3).mass(5, 7))
+    assert_same_posterior(
+        fit.mass(5, 7), smooth(np.floor(DEER), rounding="down", seed=3).mass(5, 7)
+    )
 
 
 @pytest.mark.parametrize("minutes", [10, 2, 0.2])
@@ -146,6 +148,33 @@ def test_groups_on_the_line_have_their_own_curves():
     fit = sm.estimate(y, "normal", k="smooth", groups=np.repeat([0, 1], 400), seed=1)
     for group, one in enumerate(parts):
         assert_near(fit.mass(None, 4, by_group=True)[group], one.cdf(4))
+
+
+def test_a_narrow_group_on_the_line_is_not_blurred():
+    parts = stats.norm(0, 1), stats.norm(10, 0.2), stats.norm(50, 5)
+    y = quantiles(*[(one, 500) for one in parts])
+    fit = sm.estimate(y, "normal", k="smooth", groups=np.arange(1500) // 500, draws=500, seed=1)
+    assert_near(fit.mass(9.8, 10.2, by_group=True)[1], 2 * stats.norm.cdf(1) - 1)
+
+
+@pytest.mark.parametrize("family", ["von_mises", "normal"])
+def test_one_odd_group_among_many_alike_keeps_its_own_curve(family):
+    y = 12 + quantiles(*[(stats.norm(0, 3), 300)] * 10, (stats.norm(0, 1), 40))
+    options = {"units": "hours"} if family == "von_mises" else {}
+    groups = np.arange(len(y)) // 300
+    fit = sm.estimate(y, family, k="smooth", groups=groups, draws=500, seed=1, **options)
+    assert_near(fit.mass(11, 13, by_group=True)[10], 2 * stats.norm.cdf(1) - 1, sds=2)
+
+
+def test_effects_show_each_groups_own_mean_vector(both):
+    for what in ("mean_direction", "resultant_length"):
+        layers = sm.plot_effect(both, what).layers
+        drawn = next(x for layer in layers if "upper" in (x := layer._data))
+        expected = getattr(both, what)(by="species")
+        gaps = wrapped(drawn["y"] - expected.median().to_numpy(), 24)
+        assert (np.abs(gaps) < 0.3 * expected.std()).all()
+    with pytest.raises(ValueError, match="mean_direction"):
+        sm.plot_effect(both, "mu")
 
 
 def test_new_rows_follow_their_groups_curve(both):

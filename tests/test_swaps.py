@@ -109,6 +109,44 @@ def test_every_parameter_takes_a_formula(family):
     assert (swaps[1] > 0).all()
 
 
+def test_other_rows_take_the_non_targets_of_those_like_them(trials):
+    options = {"data": trials.assign(t=np.arange(600)), "formula": ["p ~ size", "kappa ~ t"]}
+    fit = sm.estimate("y", "von_mises", draws=500, seed=1, **options, **MODEL)
+    view = fit.at(size=[1, 3, 6], t=[100, 101, 102])
+    swaps = view.parameters()["p_swap"].mean().to_numpy().reshape(3, 3)
+    assert (swaps > 0).tolist() == [[False] * 3, [True] * 3, [True] * 3]
+    assert list(view.prevalence(positive="swap", by="size").mean()) == approx(swaps[:, 0])
+
+
+def test_the_density_of_errors_averages_the_trials_and_has_one_peak(fit, trials):
+    typical, at = fit.draws.mean(), np.linspace(-3, 3, 13)
+    p = typical[["p_0", "p_swap", "p_uniform"]].to_numpy()
+    each = [joint("von_mises", trials.assign(y=y), typical["kappa"], p).sum() / 600 for y in at]
+    assert list(fit.density(at)["mean"]) == approx(each, rel=0.03)
+    assert list(fit.peaks().query("probability > 0.5")["position"]) == approx([0], abs=0.02)
+
+
+def test_a_level_without_non_targets_is_fitted_without_swaps(trials):
+    fits = sm.estimate_many("y", "von_mises", data=trials, by="size", seed=1, **MODEL)
+    assert {size: "p_swap" in fit.draws for size, fit in fits.items()} == {1: 0, 2: 1, 4: 1}
+
+
+def test_responses_that_are_not_errors_get_a_caution(trials):
+    table = trials.assign(y=np.linspace(-3.14, 3.14, 600))
+    fit = sm.estimate("y", "von_mises", data=table, fixed={"mu": 0}, seed=1)
+    assert "subtract each row's target" in " ".join(fit.diagnostics.cautions)
+
+
+def test_a_refusal_by_level_names_a_swap_model_that_works():
+    options = {"formula": "kappa ~ size", "coefficients": {"kappa[size]": -0.9}}
+    table = trials_of("von_mises", 1200, **options)
+    with pytest.raises(ValueError, match=r"`kappa` and `p` formulas with C\(size\)"):
+        sm.estimate("y", "von_mises", data=table, seed=1, **MODEL).mass(-0.2, 0.2, by="size")
+    formula = ["kappa ~ C(size)", "p ~ C(size)"]
+    fit = sm.estimate("y", "von_mises", data=table, formula=formula, seed=1, **MODEL)
+    assert fit.mass(-0.2, 0.2, by="size").shape == (4000, 3)
+
+
 def test_recombined_rows_give_the_posterior_of_them_all():
     trials = trials_of("von_mises", 2400)
     fits = [sm.estimate("y", "von_mises", data=trials, compress=x, **MODEL) for x in (True, False)]
@@ -148,7 +186,7 @@ def test_each_person_may_be_fitted_alone(trials):
         (lambda t: t.assign(nt1=np.degrees(t["nt1"])), "`nt1`.*units of y"),
         (lambda t: t.fillna({"nt3": -999}), "`nt3`.*empty where"),
         (lambda t: t.fillna({"nt3": 0}), "`nt3`.*empty where"),
-        (lambda t: t.assign(**dict.fromkeys(OTHERS, np.nan)), "No row has a non-target"),
+        (lambda t: t.query("size == 2").fillna(0), "`nt2` is 0 in every row"),
         (lambda t: t.drop(columns="nt3"), "nt3"),
     ],
 )
@@ -188,6 +226,7 @@ def test_opposite_modes_turn_together():
         ("von_mises", {"k": 3, "opposite": True}, "k=2"),
         ("normal", {"k": 2, "opposite": True}, "circ"),
         ("von_mises", {"k": 2, "opposite": True, "fixed": {"mu_1": 1}}, "mu_0"),
+        ("von_mises", {"k": 2, "opposite": True, "fixed": {"mu": [0, 1]}}, "half a turn"),
         ("normal", {"non_targets": OTHERS}, "circ"),
     ],
 )

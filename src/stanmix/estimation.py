@@ -5,13 +5,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from stanmix.backend.programs import compile_all
 from stanmix.data.rows import warn_of_rows
 from stanmix.inference.coarseness import rounded_if_coarse
 from stanmix.inference.posterior import independent, sample_posterior
 from stanmix.inference.problem import Problem, pose
 from stanmix.inference.runner import SamplerOptions
-from stanmix.inference.smoothing import smoothed
+from stanmix.inference.smoothing import loosened, smoothed
 from stanmix.inference.splitting import split_anew
 from stanmix.inference.strays import refuse_strays
 from stanmix.model.families import FAMILIES, family_named
@@ -170,6 +172,15 @@ def fit_problem(problem: Problem, options: SamplerOptions, seed: Any, prior: boo
     """The fit of a posed problem, with no warnings raised."""
     rng = arguments.generator(seed)
     problem = smoothed(problem) if problem.request.smooth else rounded_if_coarse(problem)
+    fit = _fitted(problem, options, rng, prior)
+    if not prior and (looser := loosened(problem, fit.evidence.overshrunk)):
+        return _fitted(looser, options, rng, prior)
+    return fit
+
+
+def _fitted(
+    problem: Problem, options: SamplerOptions, rng: np.random.Generator, prior: bool
+) -> Fit:
     model, table = problem.model, problem.observations.table
     total = options.chains * options.draws
     cells = total * max(model.regression.starts[-1], 1) * model.size

@@ -37,7 +37,8 @@ FITS = {
 
 def answers(fit):
     new = fit.at(x=[2.5, 19], f="a", day=pd.Timestamp("2024-01-02"), g=1)
-    tables = fit.draws, fit.membership(), fit.mass(1, 3, by=["note", "f"]), new.parameters()
+    masses = fit.mass(1, 3, by=["note", "f"], accept="misfit")
+    tables = fit.draws, fit.membership(), masses, new.parameters()
     return {
         "names": list(fit.draws),
         "means": [table.mean().tolist() for table in tables],

@@ -62,13 +62,9 @@ def with_non_targets(rows: Rows, table: pd.DataFrame, space: Space, accepted: Ac
     return replace(rows, cell=cell, cells=cells, non_targets=angles[example])
 
 
-def refuse_no_non_targets(rows: Rows) -> None:
+def has_non_targets(rows: Rows) -> bool:
     assert rows.non_targets is not None
-    if rows.usable.any() and np.isnan(rows.non_targets[rows.cell[rows.usable]]).all():
-        raise ValueError(
-            "No row has a non-target, so there can be no swaps. Check the columns, or leave "
-            "`non_targets` out."
-        )
+    return not np.isnan(rows.non_targets[rows.cell[rows.usable]]).all()
 
 
 def _angles(column: pd.Series, name: str, space: Space, accepted: Accepted) -> Floats:
@@ -76,6 +72,8 @@ def _angles(column: pd.Series, name: str, space: Space, accepted: Accepted) -> F
     if not np.isnan(readings.values).all():
         try:
             read_circle(column, readings, None, space, accepted)
+            if len(column) > 1 and not readings.values.any() and "heap" not in accepted:
+                raise ValueError('`y` is 0 in every row. If that is so, pass accept="heap".')
         except ValueError as error:
             advice = "Non-targets have the units of y, and are empty where a row has fewer."
             raise ValueError(f"{str(error).replace('`y`', f'`{name}`')} {advice}") from None

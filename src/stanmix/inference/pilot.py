@@ -27,7 +27,7 @@ from stanmix.model.valleys import Profile, Valley, agreed_valleys
 from stanmix.parsing.tables import Table
 from stanmix.threads import one_blas_thread
 
-_DRAWS = 400
+_DRAWS, _FEWEST_VALUES = 400, 5
 
 
 @dataclass(frozen=True)
@@ -118,14 +118,16 @@ def cell_widths(points: Points) -> Floats:
 
 
 def kernels_for(model: Model, points: Points, parts: Sequence[Points] = ()) -> Kernels:
-    """For pooled points. On a circle, a narrow peak in any of the `parts` counts too."""
+    """For pooled points. A narrow peak in any of the `parts` counts too."""
     name, log = model.family.name, model.family.log
     if model.space.circular:
         samples = [(own.x, own.count) for own in (points, *parts)]
         centres, widths = round_grid(samples, float(cell_widths(points).min()))
         return RoundKernels(name, centres=centres, widths=widths, visible=(-np.inf, np.inf))
     few = reduced(points)
-    centres, widths = kernel_grid(few.x, few.count, few.side, float(cell_widths(few).min()))
+    measured = [(own.x, own.count) for x in parts if len(own := x[x.side == 0]) >= _FEWEST_VALUES]
+    step = float(cell_widths(few).min())
+    centres, widths = kernel_grid(few.x, few.count, few.side, step, measured)
     # Between the detection limits that most of the censored rows have.
     low, high = (
         float(np.average(own.x, weights=own.count)) if len(own) else side * np.inf

@@ -10,7 +10,7 @@ import pandas as pd
 from stanmix.arrays import Floats
 from stanmix.data.covariates import Data, with_covariates
 from stanmix.data.heaps import refuse_pile_up
-from stanmix.data.non_targets import non_target_table, refuse_no_non_targets, with_non_targets
+from stanmix.data.non_targets import has_non_targets, non_target_table, with_non_targets
 from stanmix.data.observations import Observations, design_of, standardised
 from stanmix.data.rounding import Recording, read_rounding
 from stanmix.data.rows import NO_LIMITS, Rows, read_limits, read_rows
@@ -88,9 +88,11 @@ def pose(
     rows = with_covariates(rows, request, table, groups, by_user)
     if request.swap:
         others = non_target_table(non_targets, table.table, rows.index)
-        rows = with_non_targets(rows, others, space, by_user)
-        refuse_no_non_targets(rows)
-        table = replace(table, non_targets=tuple(others))
+        if has_non_targets(swapping := with_non_targets(rows, others, space, by_user)):
+            rows, table = swapping, replace(table, non_targets=tuple(others))
+        else:
+            # As at set size 1, among one fit for each size.
+            request = replace(request, swap=False)
     space = standardised(space, rows)
     needs_sample = groups is not None or (request.size > 1 and "p" not in request.fixed)
     if needs_sample and not (rows.usable & (rows.known < 0)).any():

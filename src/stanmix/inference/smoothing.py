@@ -14,9 +14,10 @@ from stanmix.inference.boundary import (
 )
 from stanmix.inference.pilot import Pilot, cell_widths, kernels_for, residuals, with_curve
 from stanmix.inference.problem import Problem, with_rounding
-from stanmix.model.curve_prior import CurvePrior, waves
+from stanmix.model.curve_prior import ROUND_AMPLITUDE, CurvePrior, waves
 from stanmix.model.effect_building import refuse_many_dense
 from stanmix.model.families.kernels import Kernels
+from stanmix.model.priors import Prior
 from stanmix.model.regression import Regression
 from stanmix.model.smooth import Smooth
 from stanmix.model.specification import Model
@@ -24,7 +25,7 @@ from stanmix.model.terms import CURVE, Curve
 
 # A rounding step matters once it passes this share of the spread of the middle of the data.
 _COARSE = 0.01
-_LEVELS_SEARCHED = 12
+_LEVELS_SEARCHED, _FEWEST_ROWS = 100, 10
 MAX_CURVES = 20_000
 # A wave is left out if the rows say this little of it beside its prior, at an sd of 1; but a
 # term may always have so many coefficients.
@@ -49,6 +50,21 @@ def smoothed(problem: Problem) -> Problem:
     return replace(problem, model=model, observations=observations.with_design(design))
 
 
+def loosened(problem: Problem, names: list[str]) -> Problem | None:
+    """With these sds of `shape` held at the size of unrelated curves, unless the user set any."""
+    regression, request = problem.model.regression, problem.request
+    if not names or request.priors or request.fixed:
+        return None
+    effects = tuple(
+        replace(effect, sd=Prior.fixed_at(ROUND_AMPLITUDE))
+        if isinstance(term := regression.terms[effect.term], Curve) and term.title in names
+        else effect
+        for effect in regression.effects
+    )
+    model = replace(problem.model, regression=replace(regression, effects=effects))
+    return replace(problem, model=model)
+
+
 def _finest_step(problem: Problem) -> float:
     """Rounding to any finer step is too little to matter."""
     model, table = problem.model, problem.observations.table
@@ -63,7 +79,7 @@ def _one_density(model: Model, observations: Observations, pooled: Points) -> Mo
         kernels = kernels_for(model, pooled, parts)
         prior = CurvePrior.on(kernels)
     else:
-        pilot = Pilot.of(model, pooled)
+        pilot = Pilot.of(model, pooled, parts)
         kernels, prior = pilot.kernels, pilot.outlined_prior
     regression = with_harmonics(model.regression, kernels, observations)
     smooth = Smooth(kernels, prior.base_weights[None])
@@ -71,12 +87,13 @@ def _one_density(model: Model, observations: Observations, pooled: Points) -> Mo
 
 
 def _largest_levels(model: Model, observations: Observations) -> list[Points]:
-    """The rows of each of a few levels of each covariate, pooled."""
+    """The rows of each of the larger levels of each covariate, pooled."""
     table, parts = observations.table, []
     for name in model.regression.covariates([CURVE]):
         level = ranks(observations.rows.cells.columns[name].values)[table.cell]
-        largest = np.argsort(-np.bincount(level, table.count))[:_LEVELS_SEARCHED]
-        parts += [table[level == one].pooled() for one in largest if (level == one).any()]
+        sizes = np.bincount(level, table.count)
+        largest = np.argsort(-sizes)[: min(_LEVELS_SEARCHED, np.sum(sizes >= _FEWEST_ROWS))]
+        parts += [table[level == one].pooled() for one in largest]
     return parts
 
 

@@ -141,7 +141,10 @@ def activity_level(ensemble: Ensemble) -> Floats:
         top[member[tallest]] = position[tallest]
         elsewhere = np.roll(top, len(top) // 2 + 1)[::2, None]
         own = ensemble[::2].logpdf(elsewhere) + ensemble.space.log_jacobian(elsewhere)
-        highest[::2] = np.maximum(own[:, 0], flat)
+        # No peak is lower than the draw's average over its busiest third of the circle.
+        starts = np.arange(24) * TURN / 24
+        busiest = ensemble[::2].pooled().mass(starts, starts + TURN / 3)[:, 0].max(axis=1)
+        highest[::2] = np.maximum(own[:, 0], flat + np.log(3 * busiest))
     level: Floats = np.exp(-highest) / ensemble.space.period
     return level
 
@@ -156,13 +159,15 @@ def overlap(a: Ensemble, b: Ensemble) -> Floats:
     ):
         first, second = a[rows], b[rows]
         x, theirs = first.grid(points), second.grid(points)
-        if not np.array_equal(x, theirs):
+        if len(x) == len(theirs) == 1:
+            x = np.union1d(x, theirs)[None]
+        else:
             both = [np.broadcast_to(own, (len(first), own.shape[1])) for own in (x, theirs)]
             x = np.sort(np.hstack(both), axis=1)
         if a.space.circular:
             x = np.hstack([x, x[:, :1] + TURN])
         ends, middles = (
-            np.exp(np.minimum(first.logpdf(at), second.logpdf(at)))
+            np.minimum(first.densities(at), second.densities(at))[:, 0]
             for at in (x, (x[:, 1:] + x[:, :-1]) / 2)
         )
         simpson = (ends[:, 1:] + 4 * middles + ends[:, :-1]) / 6

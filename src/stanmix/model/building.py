@@ -36,6 +36,12 @@ def build_model(request: Request, data: DataScale) -> Model:
     means = [_mean(request, data, j) for j in range(k)]
     grid = _grid(request)
     spreads = [_spread(request, data.space, floor, j, grid) for j in range(k)]
+    both = request.opposite and np.shape(request.fixed.get("mu", 0)) == (2,)
+    if both and abs(np.cos((means[1].lower - means[0].lower) / 2)) > 1e-3:
+        raise ValueError(
+            "`opposite` puts the means half a turn apart, but they are fixed at "
+            f"{request.fixed['mu']!r}. Fix only `mu_0`, or leave `opposite` out."
+        )
     if request.opposite and means[0] != Prior("uniform", 0, TURN):
         means[1] = means[0].rescaled(np.pi, 1)
     if request.swap:

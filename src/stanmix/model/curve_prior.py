@@ -21,7 +21,7 @@ _KERNELS_PER_WAVE = 3
 # Waves longer than this many kernels are about equally likely. Shorter ones fall off as a power.
 _REACH, _FALL = 24, 1.25
 # The scale of the half-normal prior on how far a curve round a circle typically strays.
-_ROUND_AMPLITUDE = 1.5
+ROUND_AMPLITUDE = 1.5
 
 
 def _random_walk(size: int) -> Floats:
@@ -67,7 +67,7 @@ class CurvePrior:
     def on(cls, kernels: Kernels) -> "CurvePrior":
         """Its outline is a flat density, which falls away where the kernels widen in the tails."""
         if kernels.circular:
-            return cls(np.log(kernels.widths), waves(kernels) * _ROUND_AMPLITUDE / _ROUGHNESS)
+            return cls(np.log(kernels.widths), waves(kernels) * ROUND_AMPLITUDE / _ROUGHNESS)
         below, above = map(int, np.isfinite(kernels.visible))
         walk = _random_walk(len(kernels.centres) - below - above)
         walk = np.pad(walk, ((below, above), (0, 0)), "edge")

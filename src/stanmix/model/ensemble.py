@@ -12,6 +12,8 @@ from stanmix.model.parameters import Params, component_names
 from stanmix.model.spaces import TURN, Circle, Line, Space, resultant
 from stanmix.parsing.labels import Label
 
+_POINTS_PER_WIDTH = 3
+
 
 @dataclass(frozen=True)
 class Ensemble:
@@ -219,6 +221,11 @@ class Ensemble:
             # Then a lognormal is a bell that lies sd squared below its mean.
             mu = mu - self.space.scale * width**2
         most = 4 * points * len(self.components)
+        if self.space.circular and self.weights.shape[3] > 1:
+            # Broad pieces all round the circle need fewer points if those are evenly spaced.
+            even = 2 ** np.ceil(np.log2(_POINTS_PER_WIDTH * TURN / width.min()))
+            if even < most:
+                return np.linspace(0, TURN, int(even), endpoint=False)[None]
         each = min(points, max(2 * most // self.pieces, 8))
         shapes = (x.reshape(mu.shape) for x in self.arguments[2:])
         reach = np.arcsinh(

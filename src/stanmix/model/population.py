@@ -16,6 +16,7 @@ from stanmix.model.design import Values
 from stanmix.model.ensemble import Ensemble
 from stanmix.model.parameters import Params
 from stanmix.model.pieces import as_pieces, joined
+from stanmix.model.spaces import TURN
 from stanmix.model.specification import Model
 from stanmix.model.split import Split
 from stanmix.model.swaps import NON_TARGET, NonTargets
@@ -25,8 +26,8 @@ from stanmix.parsing.labels import Label
 from stanmix.parsing.tables import Table
 
 _MOST_CELLS = 5_000_000
-# Angles that stand for the non-targets of a group.
-_ANGLES = 128
+# Angles that stand for the non-targets of a group: at least, and at most.
+_ANGLES = 32, 128
 
 
 class Weighted(NamedTuple):
@@ -88,6 +89,8 @@ class Population:
     def _with_draws(self, params: Params, split: Split | None) -> Self:
         other = replace(self, params=params, split=split)
         other.__dict__["_cells"] = self._cells
+        if self.non_targets:
+            other.__dict__["_angles"] = self._angles
         return other
 
     def thinned(self, count: int) -> Self:
@@ -114,11 +117,17 @@ class Population:
         angles = 0
         if self.non_targets and (places is None or places):
             # Any covariate may say which non-targets a row has. Only densities need their angles.
-            angles, places = _ANGLES if places is None else 1, None
+            angles, places = self._angles if places is None else 1, None
         key = tuple(dict.fromkeys(self._names(places))), angles
         if key not in self._cells:
             self._cells[key] = self._distinct_rows(list(key[0]), angles)
         return self._cells[key]
+
+    @cached_property
+    def _angles(self) -> int:
+        """Enough to lie within a swap's width of each other."""
+        width = np.median(self.model.family.width(self.params.spread[:, 0]))
+        return int(np.clip(TURN / width, *_ANGLES))
 
     @cached_property
     def _cells(self) -> dict[object, Cells]:

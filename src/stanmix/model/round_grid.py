@@ -8,9 +8,8 @@ from stanmix.arrays import Floats
 from stanmix.model.kernel_grid import GROWTH, WIDTH
 from stanmix.model.spaces import TURN, wrap
 
-USUAL_KERNELS, _MOST_KERNELS = 48, 200
-_SPACING, _FINEST = TURN / USUAL_KERNELS, 2e-5
-USUAL_WIDTH = WIDTH * _SPACING
+_USUAL_KERNELS, _MOST_KERNELS = 48, 200
+_SPACING, _FINEST = TURN / _USUAL_KERNELS, 2e-5
 # A window holds a peak if those beside it have under this share of its rows, beyond such a chance;
 # or if it has so many times the rows of the six around it.
 _DROP, _RARE = 0.7, 2e-4
@@ -30,7 +29,11 @@ def round_grid(samples: Sequence[tuple[Floats, Floats]], cell: float) -> tuple[F
     """
     # Starting from the mean direction makes the grid turn with the data.
     start = float(np.angle(samples[0][1] @ np.exp(1j * samples[0][0])))
-    peaks = [_narrow_peaks((x - start) % TURN, count, cell) for x, count in samples]
+    # Among many parts, some would show a peak by chance.
+    peaks = [
+        _narrow_peaks((x - start) % TURN, count, cell, len(samples) - 1 if place else 1)
+        for place, (x, count) in enumerate(samples)
+    ]
     place, window = np.concatenate(peaks, axis=1)
     while len(centres := _spaced(place, window)) > _MOST_KERNELS:
         window = np.maximum(window, 2 * window.min())
@@ -39,7 +42,7 @@ def round_grid(samples: Sequence[tuple[Floats, Floats]], cell: float) -> tuple[F
     return centres[order], (WIDTH * (gaps + np.roll(gaps, 1)) / 2)[order]
 
 
-def _narrow_peaks(x: Floats, count: Floats, cell: float) -> Floats:
+def _narrow_peaks(x: Floats, count: Floats, cell: float, searches: int) -> Floats:
     """(2, peaks): the middle and the width of each window that stands above its neighbours."""
     from scipy.special import betainc
 
@@ -59,13 +62,12 @@ def _narrow_peaks(x: Floats, count: Floats, cell: float) -> Floats:
         edges = middles + window * np.array([-3.5, -1.5, -0.5, 0.5, 1.5, 3.5])[:, None]
         counts = np.diff(np.interp(edges, ends, below), axis=0)
         # Each window is centred on a row, which is no evidence of a peak.
-        inside, near, far = (
-            np.maximum(counts[2] - 1, 0),
-            counts[[1, 3]].sum(0),
-            counts[[0, 4]].sum(0),
-        )
+        inside = np.maximum(counts[2] - 1, 0)
+        near, far = counts[[1, 3]].sum(axis=0), counts[[0, 4]].sum(axis=0)
+        if inside.max() < 2:
+            break
         # Narrower windows are more, and a false peak among them costs more.
-        looks = max(window / (2 * _SPACING), 1e-3) ** 2
+        looks = max(window / (2 * _SPACING), 1e-3) ** 2 / searches
         slight = betainc(inside + 1e-9, near + 1, 1 / (1 + 2 * _DROP)) < _RARE * looks
         # Few rows can show only a peak that towers over a wider stretch.
         towering = betainc(inside + 1e-9, near + far + 1, 1 / 7) < _TOWER_CHANCE * looks
@@ -80,7 +82,7 @@ def _narrow_peaks(x: Floats, count: Floats, cell: float) -> Floats:
 def _spaced(place: Floats, window: Floats) -> Floats:
     """From 0 round the circle."""
     if not len(place):
-        return np.arange(USUAL_KERNELS) * _SPACING
+        return np.arange(_USUAL_KERNELS) * _SPACING
     reach = np.geomspace(window.min() / 4, 2, 60)
     near = place[window < 8 * window.min(), None] + np.append(-reach, reach)
     at = np.union1d(np.linspace(0, TURN, 1000), near[:: len(near) // 50 + 1] % TURN)

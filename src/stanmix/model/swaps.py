@@ -12,6 +12,8 @@ from stanmix.parsing.tables import Column, Table
 
 # The column of a population's cells that holds one non-target, or NaN. No formula can name it.
 NON_TARGET = "`non-target`"
+# Fewer rows than this say too little of the non-targets of others like them.
+_FEWEST_ALIKE = 10
 
 
 class Swap(NamedTuple):
@@ -81,22 +83,32 @@ class NonTargets:
     def _matched(self, table: Table) -> tuple[Ints, Ints]:
         """The kind of each of these rows, and (passes, rows) of each fitted row.
 
-        A row that no fitted row is like is matched on fewer and fewer of its columns.
+        A number counts as the nearest fitted one. A row that too few fitted rows are like is
+        matched on fewer and fewer of its columns.
         """
         names = [name for name in self._telling_first if name in table]
-        used, own, theirs, kinds = np.flatnonzero(self.weights), np.full(len(table), -1), [], 0
+        table = Table({x: self._nearest(x, table.columns[x]) for x in names}, len(table))
+        own, theirs, kinds = np.full(len(table), -1), [], 0
         while (own < 0).any():
             distinct, which = self.table.only(names).distinct()
-            seen = np.unique(which[used])
+            # Even a rare level of the most telling column has its own number of non-targets.
+            fewest = _FEWEST_ALIKE if len(names) > 1 else 1e-9
+            seen = np.flatnonzero(np.bincount(which, self.weights) >= fewest)
             places = table.only(names).places_in(distinct[seen])
-            own = np.where((own < 0) & (places >= 0), kinds + seen[places], own)
+            own = np.where((own < 0) & (places >= 0), kinds + np.append(seen, 0)[places], own)
             theirs.append(kinds + which)
             names, kinds = names[:-1], kinds + len(distinct)
         return own, np.array(theirs)
 
+    def _nearest(self, name: str, column: Column) -> Column:
+        if column.labels is not None:
+            return column
+        seen = np.unique(self.table.columns[name].values[self.weights > 0])
+        return Column(seen[np.searchsorted((seen[1:] + seen[:-1]) / 2, column.values)])
+
     @cached_property
     def _telling_first(self) -> list[str]:
-        """The columns, by how much they say of the number of non-targets."""
+        """The columns whose levels aren't rare, by how much they say of how many non-targets."""
         counts = np.isfinite(self.angles).sum(axis=1)
 
         def variance_left(name: str) -> float:
@@ -106,7 +118,9 @@ class NonTargets:
             squares = self.weights @ np.square(counts - means[level]) + 1e-6
             return float(squares / max(sizes.sum() - np.count_nonzero(sizes), 1e-12))
 
-        return sorted(self.table.columns, key=variance_left)
+        most = max(self.weights.sum() / _FEWEST_ALIKE, 2)
+        names = [x for x in self.table.columns if len(self.table.only([x]).distinct()[0]) <= most]
+        return sorted(names, key=variance_left)
 
     def with_one(self, table: Table) -> Table:
         """Each row with a non-target, unless the fitted rows like it all have none."""

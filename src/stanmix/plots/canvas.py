@@ -43,10 +43,15 @@ def _value_scale(space: Space, small: bool) -> Any:
     # `centre` may lie two turns either way.
     turns = [(turn * space.period + values)[::stride] for turn in range(-3, 3)]
     before = [label.replace("π", "\N{MINUS SIGN}π") if label == "π" else label for label in labels]
+    if dial.in_degrees and not dial.is_compass:
+        # Round 0, angles are signed. The turn before that is seldom in view.
+        before = [
+            text + "°" * labels[0].endswith("°") for text in number_labels(values - space.period)
+        ]
     return p9.scale_x_continuous(
         breaks=list(np.concatenate(turns)),
         labels=before[::stride] * 3 + labels[::stride] * 3,
-        expand=(0.05 if small else 0.02, 0),
+        expand=(0.07 if small else 0.02, 0),
     )
 
 

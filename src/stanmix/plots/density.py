@@ -66,7 +66,9 @@ def plot_density(
     colours = component_colours(ensemble.family, ensemble.components)
     apart = colours if arguments.flag(components, "components") else {}
     uncertainty = lines.Uncertainty.read(scene, draws, prob, 1, len(apart) + len(named))
-    unrolled = arguments.flag(unrolled, "unrolled") or centre is not None
+    # A dial would show an axis at twice its angle.
+    axial = isinstance(space, Circle) and Dial(space).ends > 1
+    unrolled = arguments.flag(unrolled, "unrolled") or centre is not None or axial
     marks = Peaks.of(model, scene, prob, accept) if arguments.flag(peaks, "peaks") else None
 
     window, bars = scene.window, histogram(scene, bins) if len(scene.sample) else None

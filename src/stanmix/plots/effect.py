@@ -48,8 +48,8 @@ def plot_effect(
     `fit.at`. Means and spreads take them at their average.
 
     Args:
-        what: "prevalence", "mass", "cutoff", "force_of_infection", "activity_level", or a
-            parameter such as "mu", "kappa_1" or "p_0".
+        what: "prevalence", "mass", "cutoff", "force_of_infection", "activity_level",
+            "mean_direction", "resultant_length", or a parameter such as "mu", "kappa_1" or "p_0".
         by: The column along the axis. A second gives the colours, and a third the panels.
             By default it is the fit's `groups`.
         between: The range of "mass".
@@ -108,6 +108,8 @@ def _check_levels(fit: Fit, what: str, between: Any, axes: list[Axis], accept: A
         fit.checked_population(factors, read_range(fit.model.space, *between), accept)
     elif what == "activity_level":
         fit.checked_population(factors, "shape", accept)
+    elif what in ("mean_direction", "resultant_length"):
+        fit.checked_population(factors, "mean", accept)
 
 
 def _axis(name: str, column: Column, used: Floats, horizontal: bool, alone: bool) -> Axis:

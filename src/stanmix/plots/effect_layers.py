@@ -183,7 +183,7 @@ def _room_for(titles: list[str]) -> list[Any]:
 def _vertical_axis(fit: Fit, curves: list[Outcome]) -> list[Any]:
     space, first = fit.model.space, curves[0]
     title = first.name.rpartition("_")[0] if len(curves) > 1 else first.name
-    if first.mean_of is not None and isinstance(space, Circle):
+    if (first.is_direction or first.mean_of is not None) and isinstance(space, Circle):
         dial = Dial(space)
         scale = p9.scale_y_continuous(breaks=dial.breaks, labels=dial.labels)
         return [

@@ -33,7 +33,9 @@ def chosen_parameters(draws: pd.DataFrame, desired: Any, room: int) -> tuple[lis
         if len(chosen) > room:
             # A few of many groups, or of a long vector, would say little.
             scalars = [name for name in chosen if "_for_" not in name and "[" not in name]
-            scalars += [name for name in chosen if _is_coefficient(name)]
+            sds = [name for name in chosen if re.match(r"sd_\w+\[", name)]
+            levels = {name[3:].partition("[")[2][:-1] for name in sds}
+            scalars += [x for x in chosen if x not in sds and _is_coefficient(x, levels)] + sds
             chosen = (scalars or chosen)[:room]
         return chosen, f"{len(chosen)} of {len(names):,} parameters" * (len(chosen) < len(names))
     several = isinstance(desired, Iterable) and not isinstance(desired, str)
@@ -47,9 +49,10 @@ def chosen_parameters(draws: pd.DataFrame, desired: Any, room: int) -> tuple[lis
     return chosen, ""
 
 
-def _is_coefficient(name: str) -> bool:
-    """Whether it is like mu[age], and not one level's or an element of a vector."""
-    return bool(re.fullmatch(r"sd_\w+\[.*|\w+\[[^\d=][^=]*\]", name))
+def _is_coefficient(name: str, random_terms: set[str]) -> bool:
+    """Whether it is like mu[age] or mu[sex=m], and not one random level's or a vector's element."""
+    inside = re.fullmatch(r"\w+\[([^\d=].*)\]", name)
+    return bool(inside and not any(inside[1].startswith(f"{term}=") for term in random_terms))
 
 
 def by_parameter(values: Any, name: str) -> dict[str, Any]:

@@ -35,6 +35,8 @@ from stanmix.results.fit import Fit
 _USUAL_PANELS = 12
 MOST_PANELS = 24
 SCENE_DRAWS = 1000
+# A histogram of fewer rows that match `at` would only dwarf the curve.
+_FEWEST_MATCHED = 10
 _NAMED_TIMES = {"midnight": "00:00", "noon": "12:00", "midday": "12:00"}
 
 
@@ -138,6 +140,7 @@ def scene_of(
         ensemble, table = population.ensemble(places), _fit_data(model, population)
         extent, name = model.observations.table.x, "Prior" if model.is_prior else "Posterior"
         y_name = model.observations.data.y_name
+        centre = 0 if centre is None and _is_of_errors(model) else centre
     else:
         ensemble, table = _mixture_and_data(require_mixture(model, by), data, by_group)
         labels, shares, names = ensemble.groups, ensemble.shares, (GROUP,)
@@ -159,6 +162,13 @@ def scene_of(
     return Scene(ensemble, sample[sample.cell >= 0], window, name, caption, names, y_name)
 
 
+def _is_of_errors(fit: Fit) -> bool:
+    """Whether its one peak is fixed at 0, which the usual axis would cut in two."""
+    model = fit.model
+    at_zero = model.k == 1 and model.means[0].lower == model.means[0].upper == 0
+    return model.space.circular and at_zero and not model.smooth
+
+
 def _fit_data(fit: Fit, population: Population) -> Points:
     """The fitted rows that the population stands for, each with its group as its cell."""
     asked, by = fit.asked, population.by
@@ -167,7 +177,8 @@ def _fit_data(fit: Fit, population: Population) -> Points:
     # A histogram would not have the proportions of a weighted population, or of several pooled.
     alike = asked.weights is None and len(given.distinct()[0]) == len(given.only(by).distinct()[0])
     own = all(name in asked.covariates or name not in given for name in by)
-    if not (alike and own and observations.rows.usable.any()):
+    fewest = _FEWEST_MATCHED * len(given) if asked.covariates.columns else 1
+    if not (alike and own and observations.rows.weights.sum() >= fewest):
         return Points.at(np.zeros(0), observations.space)
     columns, by_row = asking.fitted_columns(observations, by)
     distinct, which = columns.only(by).distinct()

@@ -184,7 +184,7 @@ def no_direction(model: Model, sample: Points) -> str:
     from scipy.special import chdtrc
 
     free = any(prior.free for prior in model.means)
-    if not (model.space.circular and free) or model.regression.moves(MEAN):
+    if not (model.space.circular and model.k) or model.regression.moves(MEAN):
         return ""
     points = binned(sample, 256)
     orders = np.arange(1, 2 if model.k == 1 else 2 * model.k + 1)
@@ -192,6 +192,11 @@ def no_direction(model: Model, sample: Points) -> str:
     statistic = 2 * np.square(np.abs(harmonics)).sum() / points.total
     if chdtrc(2 * len(orders), statistic) < 0.05:
         return ""
+    if not free:
+        return (
+            "There is no preferred direction: the data could be uniform, so the spread and the "
+            "weights mean little. If y should be errors, subtract each row's target from it."
+        )
     return (
         "There is no preferred direction: the data could be uniform, so a mean is arbitrary. "
         "Compare with k=0, uniform=True"

@@ -6,25 +6,29 @@ from stanmix.model import answers
 from stanmix.model.ensemble import Ensemble
 from stanmix.model.peaks import LIKELY, SURE, peak_table
 from stanmix.model.position_text import angle_texts
-from stanmix.model.regression import GROUP
 from stanmix.model.spaces import Circle
+from stanmix.model.terms import CURVE
 from stanmix.parsing.labels import label_titles
 from stanmix.results.evidence import Evidence
 
-_DRAWS, _MOST_GROUPS = 1000, 12
+_MOST_GROUPS = 12
 
 
 def shape_lines(evidence: Evidence) -> list[str]:
-    """A heading and the peaks, unless one mean says it all; by group, if a few have own curves."""
+    """A heading and the peaks, unless one mean says it all; by level, if a few have own curves."""
     model, circle = evidence.model, evidence.model.space
     if not isinstance(circle, Circle) or not (model.smooth or model.k > 1):
         return []
-    population, titles = evidence.population.thinned(_DRAWS), ["All rows"]
-    if model.smooth and 0 < len(model.groups) <= _MOST_GROUPS:
-        population = population.split_by((GROUP,))
-        titles = label_titles(population.groups)
-    elif model.regression.moves_components and not model.smooth:
+    if model.regression.moves_components and not model.smooth:
         return []
+    cells = evidence.observations.rows.cells
+    factors = [
+        name
+        for name in model.regression.covariates([CURVE])
+        if len(cells.only([name]).distinct()[0]) <= _MOST_GROUPS
+    ]
+    population = evidence.population.split_by(tuple(factors[:1]))
+    titles = label_titles(population.groups) if factors else ["All rows"]
     texts = [_shape(circle, one) for one in population.each_group()]
     if model.groups or model.regression.formulas:
         texts = list(map("{}: {}".format, titles, texts))

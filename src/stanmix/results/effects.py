@@ -13,8 +13,10 @@ from stanmix.model.design import Values
 from stanmix.model.links import LOG
 from stanmix.model.parameters import suffixed
 from stanmix.model.population import Population
+from stanmix.model.position_text import reading_text
+from stanmix.model.spaces import TURN, Circle
 from stanmix.model.specification import Model
-from stanmix.model.terms import MEAN, SPREAD
+from stanmix.model.terms import CURVE, MEAN, SPREAD
 from stanmix.parsing import arguments
 from stanmix.parsing.formulas import nearest
 from stanmix.results import classifying, infection
@@ -49,6 +51,7 @@ class Outcome:
     has_overall: bool = False  # whether levels are compared with the whole population
     is_reading: bool = False  # whether it is a value of y
     is_rate: bool = False
+    is_direction: bool = False
 
 
 def outcomes(fit: Fit, what: Any, **given: Any) -> list[Outcome]:
@@ -75,6 +78,8 @@ def outcomes(fit: Fit, what: Any, **given: Any) -> list[Outcome]:
 
 def _parameters(model: Model) -> dict[str, list[Outcome]]:
     options: dict[str, list[Outcome]] = {}
+    if model.smooth and model.space.circular:
+        return options
     for place, stem in enumerate(model.family.names):
         count = min(model.k, 1) if place == SPREAD and model.equal_spread else model.k
         each = [_parameter(model, name, place, j) for j, name in enumerate(suffixed(stem, count))]
@@ -128,6 +133,23 @@ def _activity_level(fit: Fit) -> Outcome:
     return Outcome("Activity level", of, is_share=True)
 
 
+def _mean_direction(fit: Fit) -> Outcome:
+    def of(population: Population) -> Floats:
+        # Neighbouring levels stay on one turn, so that a drift has no jump at the seam.
+        space, each = (
+            fit.model.space,
+            fit.model.space.report_means(np.angle(population.mean_vector())),
+        )
+        middles = each.mean(axis=0)
+        return np.asarray(each + np.unwrap(middles, period=TURN * space.scale) - middles)
+
+    return Outcome("Mean direction", of, is_direction=True)
+
+
+def _resultant_length(fit: Fit) -> Outcome:
+    return Outcome("Resultant length", lambda own: np.abs(own.mean_vector()), is_share=True)
+
+
 def _mass(fit: Fit, between: Any) -> Outcome:
     model = fit.model
     if between is None:
@@ -138,12 +160,12 @@ def _mass(fit: Fit, between: Any) -> Outcome:
     def inside(seen: Seen) -> Floats:
         x = seen.points.x + 1e-9 * seen.points.side
         hits: Floats = (
-            (x - low) % (2 * np.pi) < high - low
-            if model.space.circular
-            else (x >= low) & (x < high)
+            (x - low) % TURN < high - low if model.space.circular else (x >= low) & (x < high)
         )
         return hits
 
+    if isinstance(model.space, Circle) and model.space.name == "hours":
+        lower, upper = (reading_text(model.space, end[0]) for end in (low, high))
     title = f"Share from {lower} to {upper}"
     if lower is None or upper is None:
         title = f"Share below {upper}" if lower is None else f"Share above {lower}"
@@ -167,6 +189,8 @@ _ANSWERS = {
     "cutoff": _Answer(_cutoff, ("positive",)),
     "force_of_infection": _Answer(_force_of_infection),
     "activity_level": _Answer(_activity_level),
+    "mean_direction": _Answer(_mean_direction),
+    "resultant_length": _Answer(_resultant_length),
 }
 
 
@@ -181,7 +205,7 @@ def _parameter(model: Model, name: str, place: int, j: int) -> Outcome:
     def of(population: Population) -> Floats:
         """Covariates that are left out count at their average, on the link's scale."""
         population = population.by_class()
-        average = population.average(on_link, [place])
+        average = population.average(on_link, [place, *[CURVE] * model.regression.moves_shape])
         if place != MEAN:
             unit = space.spread_unit if place == SPREAD else 1
             return link.moved(np.array(link.origin), average) * unit

@@ -15,7 +15,7 @@ from stanmix.model.ensemble import Ensemble
 from stanmix.model.population import Population
 from stanmix.model.position_text import reading_text
 from stanmix.model.specification import Model
-from stanmix.model.terms import MEAN
+from stanmix.model.terms import MEAN, Curve, Levels
 from stanmix.model.valleys import Valley
 from stanmix.parsing.tables import Table
 from stanmix.results import asking, group_check, infection
@@ -63,10 +63,11 @@ class Evidence:
         return misfit(self.ensemble, self.sample) if len(self.sample) else Misfit(1, 0)
 
     def against_levels(self, by: tuple[str, ...], aspect: group_check.Aspect, asked: Table) -> str:
-        """Why the counts of these columns' levels, and of those asked about, contradict a model on
-        a circle; if they do.
+        """Why the counts of these columns' levels, and of those asked about, contradict the model;
+        if they do. On the line, only whole curves are checked.
         """
-        if not (self.model.space.circular and len(self.sample)):
+        curves = aspect == "shape" and self.model.regression.moves_shape
+        if not (self.model.space.circular or curves) or not len(self.sample):
             return ""
         cells = self.observations.rows.cells.columns
         asked = asked.only(x for x in asked.columns if group_check.has_levels(cells[x]))
@@ -75,6 +76,19 @@ class Evidence:
         parts = self.model, self.observations, self.few.params, asking.Asked()
         fitted = asking.population_of(*parts, by)
         return group_check.contradiction(fitted, self.observations, aspect, asked)
+
+    @property
+    def overshrunk(self) -> list[str]:
+        """The sds of those factors of `shape` that have a level whose counts contradict its curve.
+
+        Many levels that are alike make the sd small, and so pull an odd one onto their curve.
+        """
+        return [
+            term.title
+            for term in self.model.regression.terms
+            if isinstance(term, Curve) and isinstance(term.along, Levels) and not term.along.slope
+            if self.against_levels(tuple(term.covariates), "shape", Table())
+        ]
 
     @property
     def has_classes(self) -> bool:

@@ -1,4 +1,4 @@
-"""Whether the groups' own counts on a circle contradict what a model says of them."""
+"""Whether the groups' own counts contradict what a model says of them."""
 
 from typing import Literal
 
@@ -11,9 +11,12 @@ from stanmix.model.population import Population
 from stanmix.model.position_text import reading_text
 from stanmix.model.regression import GROUP
 from stanmix.model.spaces import TURN
+from stanmix.model.specification import Model
+from stanmix.model.terms import CURVE, MEAN
 from stanmix.parsing.labels import label_titles, places_of
 from stanmix.parsing.tables import Column, Table
 from stanmix.results import asking
+from stanmix.results.shape_check import bin_edges
 
 # What an answer depends on: the whole density, its mean vector, or the mass between two angles.
 Aspect = Literal["shape", "mean"] | tuple[Floats, Floats]
@@ -43,13 +46,20 @@ def contradiction(
     places = np.sort(np.argsort(-sizes)[: min((sizes >= _FEWEST_ROWS).sum(), _MOST_LEVELS)])
     if len(fitted.groups) < 2 or not (wanted := _wanted(fitted, asked)[places]).any():
         return ""
-    edges = _edges(points, aspect)
-    arc = np.searchsorted(edges[1:-1], edges[0] + (points.x - edges[0]) % TURN, "right")
+    model = fitted.model
+    if model.space.circular:
+        edges = _edges(points, aspect)
+        if not len(edges):
+            return ""
+        arc = np.searchsorted(edges[1:-1], edges[0] + (points.x - edges[0]) % TURN, "right")
+    else:
+        edges = np.concatenate([[-np.inf], bin_edges(points.pooled(), 48), [np.inf]])
+        arc = np.searchsorted(edges[1:-1], points.x + 1e-12 * points.side)
     arcs, sizes, own = len(edges) - 1, sizes[places], np.isin(level, places)
     place = np.searchsorted(places, level[own]) * arcs + arc[own]
     seen = np.bincount(place, points.count[own], len(places) * arcs).reshape(-1, arcs)
     expected = fitted.thinned(_DRAWS).ensemble(places).mass(edges[:-1], edges[1:]).mean(axis=0)
-    gaps, features = seen / sizes[:, None] - expected, _features(edges, aspect)
+    gaps, features = seen / sizes[:, None] - expected, _features(model, edges, aspect)
     if (worst := _worst(gaps, expected, features, sizes, wanted)) is None:
         return ""
     if isinstance(aspect, tuple):
@@ -61,19 +71,13 @@ def contradiction(
             list(edges[[first, last]]),
             (np.arange(arcs) - first) % arcs < (last - first) % arcs,
         )
-    model, names = fitted.model, " and ".join(f"`{x}`" for x in _names(fitted, observations))
+    names = " and ".join(f"`{x}`" for x in _names(fitted, observations))
     low, high = (reading_text(model.space, end) for end in ends)
     (label,) = label_titles([fitted.groups[places[worst]]])
-    cause = (
-        "in a way that the model leaves out"
-        if model.smooth
-        else "in more than these components can follow"
-    )
     return (
-        f"The rows differ by {names} {cause}. Of the "
-        f"{sizes[worst]:,.0f} rows of {label!r}, {seen[worst] @ inside / sizes[worst]:.0%} lie "
-        f"from {low} to {high}, but the model puts {expected[worst] @ inside:.0%} there. Fit again "
-        f'with k="smooth" and {_remedy(fitted, observations)}, which gives each its own curve.'
+        f"The model doesn't follow the rows by {names}. Of the {sizes[worst]:,.0f} rows of "
+        f"{label!r}, {seen[worst] @ inside / sizes[worst]:.0%} lie from {low} to {high}, but the "
+        f"model puts {expected[worst] @ inside:.0%} there. {_remedy(fitted, observations)}."
     )
 
 
@@ -82,11 +86,16 @@ def _names(fitted: Population, observations: Observations) -> list[str]:
 
 
 def _remedy(fitted: Population, observations: Observations) -> str:
-    if [asking.model_name(name, observations) for name in fitted.by] == [GROUP]:
-        return "the same `groups`"
-    names = _names(fitted, observations)
-    terms = (f"C({name if name.isidentifier() else f'`{name}`'})" for name in names)
-    return f'formula="shape ~ {" * ".join(terms)}"'
+    model, names = fitted.model, _names(fitted, observations)
+    own = [asking.model_name(name, observations) for name in fitted.by]
+    terms = " * ".join(f"C({x if x.isidentifier() else f'`{x}`'})" for x in names)
+    apart = "each level apart with estimate_many(..., by=)"
+    if model.swap:
+        return f"Give `{model.family.spread_name}` and `p` formulas with {terms}, or fit {apart}"
+    if model.smooth and len(own) == 1 and own[0] in model.regression.covariates([CURVE]):
+        return f"Fit {apart}" if own == [GROUP] else f"Write the term as {terms}, or fit {apart}"
+    how = "the same `groups`" if own == [GROUP] else f'formula="shape ~ {terms}"'
+    return f'Fit again with k="smooth" and {how}, which gives each its own curve'
 
 
 def _rows_by_level(fitted: Population, observations: Observations) -> tuple[Points, Ints]:
@@ -109,28 +118,40 @@ def _wanted(fitted: Population, asked: Table) -> Mask:
 
 
 def _edges(points: Points, aspect: Aspect) -> Floats:
-    """Once round the circle: the rounding's intervals, or arcs that are short among the rows."""
+    """Once round the circle: the rounding's intervals, or arcs that are short among the rows.
+
+    There are none if those intervals don't divide the circle.
+    """
     if points.rounding:
         low, high = (float(end[0]) for end in points[:1].intervals)
         cells = round(TURN / (high - low))
         if abs(cells * (high - low) - TURN) < 1e-6:
             steps: Floats = np.append(np.arange(0, cells, cells // 120 + 1), cells)
             return low + steps * (high - low)
+        if cells < 120:
+            return np.zeros(0)
     ends = np.ravel(aspect) if isinstance(aspect, tuple) else np.zeros(0)
     among = points.quantiles(list(np.linspace(0, 1, 25))) - 1e-9
     edges = np.unique(np.concatenate([np.arange(48) * TURN / 48, among, ends]) % TURN)
     return np.append(edges, TURN)
 
 
-def _features(edges: Floats, aspect: Aspect) -> Floats:
+def _features(model: Model, edges: Floats, aspect: Aspect) -> Floats:
     """(arcs, F) whose averages the answer depends on."""
+    if not model.space.circular:
+        ranks = (np.arange(len(edges) - 1) + 0.5) / (len(edges) - 1)
+        return np.cos(np.pi * np.outer(ranks, np.arange(1, 7)))
     if isinstance(aspect, tuple):
         low, high = aspect
         turns, part = np.divmod(edges - low, TURN)
         covered = turns * (high - low) + np.minimum(part, high - low)
         return np.asarray(np.clip(np.diff(covered) / np.diff(edges), 0, 1)[:, None])
     orders = [1] if aspect == "mean" else [1, 2, 3]
-    return np.asarray(np.exp(1j * np.outer((edges[:-1] + edges[1:]) / 2, orders)).view(float))
+    middles = (edges[:-1] + edges[1:]) / 2
+    if model.k == 1 and not (model.smooth or model.means[0].free or model.regression.moves(MEAN)):
+        # The user has set the direction, so only the spread about it is the model's claim.
+        return np.asarray(np.cos(np.outer(middles - model.means[0].lower, orders)))
+    return np.asarray(np.exp(1j * np.outer(middles, orders)).view(float))
 
 
 def _worst(

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from stanmix.arrays import Floats
-from stanmix.model.peaks import peak_table
+from stanmix.model.peaks import DRAWS, peak_table
 from stanmix.model.population import Population
 from stanmix.parsing.labels import label_index
 
@@ -34,5 +34,5 @@ def under_levels(population: Population, each: list[pd.Index]) -> pd.Index:
 
 
 def peaks_by_level(population: Population, prob: float) -> pd.DataFrame:
-    tables = [peak_table(one, prob) for one in population.thinned(2000).each_group()]
+    tables = [peak_table(one, prob) for one in population.thinned(DRAWS).each_group()]
     return pd.concat(tables).set_axis(under_levels(population, [one.index for one in tables]))

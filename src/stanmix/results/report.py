@@ -14,7 +14,7 @@ from stanmix.model.position_text import angle_texts, degree_sign
 from stanmix.model.priors import Prior
 from stanmix.model.spaces import TURN, Circle, Line
 from stanmix.model.specification import Model
-from stanmix.model.terms import MEAN, WEIGHTS
+from stanmix.model.terms import CURVE, MEAN, WEIGHTS
 from stanmix.model.titles import component_titles
 from stanmix.parsing.labels import listed
 from stanmix.results.diagnostics import Diagnostics
@@ -42,6 +42,12 @@ def report(
     if model.regression.formulas:
         lines += ["Formulas", *(f"  {text}" for text in model.regression.formulas)]
         lines += textwrap.wrap(scales_note(model), 100)
+    columns = observations.rows.cells.only(model.regression.covariates([CURVE])).columns
+    if numbers := [name for name, column in columns.items() if column.labels is None]:
+        lines.append(f"The curve changes steadily with {listed(numbers)}; C() would make levels.")
+    if model.smooth and model.space.circular:
+        whose = "typical " * model.regression.moves_shape
+        lines.append(f"mu and rho are the {whose}curve's mean direction and resultant length.")
     if model.swap:
         lines.append("Plain weights are those of a row that has non-targets.")
     if model.groups and model.regression.moves_shape:

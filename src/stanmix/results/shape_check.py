@@ -25,18 +25,9 @@ def misfit(ensemble: Ensemble, sample: Points) -> Misfit:
     """A chi-square test over up to 24 bins, of points that are pooled and sorted."""
     from scipy.special import chdtrc
 
-    exact = sample[sample.side == 0]
-    if len(exact) < 3 or sample.total < 40:
+    if sample.total < 40:
         return Misfit(1, 0)
-    edges = exact.intervals[1][:-1] if exact.rounding else (exact.x[1:] + exact.x[:-1]) / 2
-    bins = int(np.clip(2 * sample.total**0.4, 4, 24))
-    ranks = np.searchsorted(np.cumsum(exact.count), np.arange(1, bins) / bins * exact.total)
-    edges = edges[np.minimum(ranks, len(edges) - 1)]
-    # Censored rows are known only to lie beyond the innermost limit.
-    left, right = sample.x[sample.side < 0], sample.x[sample.side > 0]
-    limits = [*np.sort(left)[-1:], *np.sort(right)[:1]]
-    edges = np.unique(np.append(edges, limits))
-    edges = edges[(edges >= left.max(initial=-np.inf)) & (edges <= right.min(initial=np.inf))]
+    edges = bin_edges(sample, int(np.clip(2 * sample.total**0.4, 4, 24)))
     if len(edges) < 2:
         return Misfit(1, 0)
     place = np.searchsorted(edges, sample.x + 1e-12 * sample.side)
@@ -60,6 +51,23 @@ def misfit(ensemble: Ensemble, sample: Points) -> Misfit:
         float(np.abs(seen - expected).sum() / 2),
         *map(float, (low[worst[0]], high[worst[-1]], seen[worst].sum(), expected[worst].sum())),
     )
+
+
+def bin_edges(sample: Points, bins: int) -> Floats:
+    """Of about that many bins of equal count. None parts a rounded or censored row."""
+    exact = sample[sample.side == 0] if sample.side.any() else sample
+    if len(exact) < 3:
+        return np.zeros(0)
+    ranks = np.searchsorted(np.cumsum(exact.count), np.arange(1, bins) / bins * exact.total)
+    ranks = np.minimum(ranks, len(exact) - 2)
+    edges = (
+        exact[ranks].intervals[1] if exact.rounding else (exact.x[ranks] + exact.x[ranks + 1]) / 2
+    )
+    # Censored rows are known only to lie beyond the innermost limit.
+    left, right = sample.x[sample.side < 0], sample.x[sample.side > 0]
+    edges = np.unique(np.append(edges, [*np.sort(left)[-1:], *np.sort(right)[:1]]))
+    seen = (edges >= left.max(initial=-np.inf)) & (edges <= right.min(initial=np.inf))
+    return np.asarray(edges[seen])
 
 
 def _broad_misfit(ensemble: Ensemble, sample: Points) -> float:
