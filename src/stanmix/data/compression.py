@@ -75,6 +75,20 @@ def reduced(table: Points, detail: int = 1) -> Points:
     return binned(table, detail * max(24, bins // len(table.starts)))
 
 
+def for_counting(table: Points) -> Points:
+    """Runs of neighbours merged, so few that any count moves by far less than its own noise."""
+    starts = table.starts
+    if (step := int(0.05 * np.sqrt(table.total / len(starts)) / table.count.max())) < 2:
+        return table
+    # The extremes stay as they are.
+    ends = np.append(starts[1:], len(table)) - 1
+    firsts = np.union1d(
+        np.arange(0, len(table), step), [starts, np.minimum(starts + 1, ends), ends]
+    )
+    middles = firsts + np.diff(firsts, append=len(table)) // 2
+    return replace(table[middles], count=np.add.reduceat(table.count, firsts))
+
+
 def compress(points: Points, probe: Callable[[Points], Floats], tolerance: float) -> Points:
     """Halve panels until the error of the log-likelihood has an sd below `tolerance`.
 

@@ -241,17 +241,17 @@ class Ensemble:
 
     def sample(self, member: Ints, group: Ints, rng: np.random.Generator) -> tuple[Floats, Ints]:
         """One value y, and its component, from each given member and group."""
-        chance, piece = rng.random(len(member)), np.zeros(len(member), np.intp)
-        weights = self.weights.reshape(*self.weights.shape[:2], -1)
-        for bound in np.cumsum(weights, axis=2).transpose(2, 0, 1)[:-1]:
-            piece += chance >= bound[member, group]
-        component, piece = np.divmod(piece, self.weights.shape[3])
-        values = np.empty(len(member))
-        for rows in chunks(len(member), len(self.arguments) // 4):
-            b, g, k, u = member[rows], group[rows], component[rows], piece[rows]
-            own = (
-                x[b, g if x.shape[1] > 1 else 0, k, u if x.shape[3] > 1 else 0]
-                for x in self.arguments
-            )
-            values[rows] = self.family.sample(rng, *own)
+        batch, groups, size, each = self.weights.shape
+        bounds = np.cumsum(self.weights.reshape(batch * groups, -1), axis=1).T[:-1].copy()
+        arguments = [np.broadcast_to(x, (*x.shape[:2], size, each)) for x in self.arguments]
+        flat = [(x.shape[1] > 1, x.ravel()) for x in arguments]
+        values, component = np.empty(len(member)), np.empty(len(member), np.intp)
+        for rows in chunks(len(member), 4 + len(flat) // 4):
+            own = member[rows] * groups + group[rows]
+            chance, piece = rng.random(len(own)), np.zeros(len(own), np.intp)
+            for bound in bounds:
+                piece += chance >= bound[own]
+            places = [first * (size * each) + piece for first in (member[rows], own)]
+            values[rows] = self.family.sample(rng, *(x[places[by_group]] for by_group, x in flat))
+            component[rows] = piece // each
         return self.space.canonical(self.space.from_internal(values)), component

@@ -28,7 +28,7 @@ class Simulation:
 
 
 def row_table(y: Floats, component: Ints, components: list[int | str]) -> pd.DataFrame:
-    return pd.DataFrame({"y": y, "component": pd.Index(components).take(component)})
+    return pd.DataFrame({"y": y, "component": pd.Index(components).take(component)}, copy=False)
 
 
 def read_group_labels(groups: Any) -> tuple[Label, ...]:

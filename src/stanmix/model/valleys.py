@@ -11,6 +11,8 @@ from stanmix.model.families.kernels import Kernels
 # standard errors for its level as a share of that peak. Chance makes many shallow dips.
 _FEWEST_ROWS = 3
 _LEVELS, _ERRORS = (0.55, 0.8, 0.9), (2.0, 3.5, 5.0)
+# It is beyond doubt below this level, under a peak of so many rows.
+_DEEP, _MANY_ROWS = 0.15, 40
 # The sd of the error that overlap makes in the share above a valley, as a share of the mass that
 # its level would put between the two peaks. docs/validation.md has the coverage that this gives.
 _OVERLAP = 0.2
@@ -122,6 +124,16 @@ def agreed_valleys(best: Profile, draws: Profile, rows: float) -> list[Valley]:
         if not any(one.clear and one.low <= best.x[place] <= one.high for one in found):
             found.append(_valley(best, draws, place, excess[place], rows))
     return [one for one in found if one.clear] or found[:1]
+
+
+def deep_valley(best: Profile, draws: Profile, rows: float) -> Valley | None:
+    """The main valley, if it is beyond doubt."""
+    for one in agreed_valleys(best, draws, rows)[:1]:
+        at = np.searchsorted(best.x, [one.x])
+        rim = best.heights[0, np.ravel(best.peaks(at))].min()
+        if one.clear and best.heights[0, at[0]] < _DEEP * rim and one.excess * rows > _MANY_ROWS:
+            return one
+    return None
 
 
 def _valley(best: Profile, draws: Profile, place: int, excess: float, rows: float) -> Valley:

@@ -17,6 +17,8 @@ from stanmix.parsing.labels import label_text
 if TYPE_CHECKING:
     import xarray
 
+_ATTRIBUTES = {"inference_library": "stanmix"}
+
 
 def arviz_tree(
     model: Model,
@@ -30,19 +32,19 @@ def arviz_tree(
     import xarray
 
     shape, rows = posterior.statistics.shape[:2], observations.rows
-    coords = {"chain": np.arange(shape[0]), "draw": np.arange(shape[1])}
+    coords = xarray.Coordinates({"chain": np.arange(shape[0]), "draw": np.arange(shape[1])})
 
     def by_draw(arrays: dict[str, Any]) -> xarray.Dataset:
         names = ("chain", "draw", "row")
         variables = {name: (names[: x.ndim], x) for name, x in arrays.items()}
-        return xarray.Dataset(variables, coords, {"inference_library": "stanmix"})
+        return xarray.Dataset(variables, coords, _ATTRIBUTES)
 
     statistics = dict(zip(STATISTICS, np.moveaxis(posterior.statistics, 2, 0), strict=True))
     for name, kind in (("diverging", bool), ("tree_depth", int), ("n_steps", int)):
         statistics[name] = statistics[name].astype(kind)
     usable = rows.usable
     groups = {
-        "posterior": _posterior(quantities, by_draw({}), dimensions),
+        "posterior": _posterior(quantities, coords, dimensions),
         "sample_stats": by_draw(statistics),
         "observed_data": xarray.Dataset({"y": ("row", rows.y[usable])}),
     }
@@ -61,7 +63,7 @@ def arviz_tree(
 
 
 def _posterior(
-    quantities: list[Quantity], empty: "xarray.Dataset", dimensions: bool
+    quantities: list[Quantity], draws: "xarray.Coordinates", dimensions: bool
 ) -> "xarray.Dataset":
     import xarray
 
@@ -69,7 +71,7 @@ def _posterior(
         # A slash would start a subgroup.
         return name.replace("/", "%2F")
 
-    by_draw, shape = ("chain", "draw"), (empty.sizes["chain"], empty.sizes["draw"])
+    by_draw, shape = ("chain", "draw"), (draws.sizes["chain"], draws.sizes["draw"])
     scalars = columns_of(one for one in quantities if not (dimensions and one.dimension))
     variables: dict[str, Any] = {
         escaped(name): (by_draw, values.reshape(shape)) for name, values in scalars.items()
@@ -84,4 +86,4 @@ def _posterior(
                 name += "_"
             key = escaped(one.name) + "_" * (one.name in scalars)
             variables[key] = (*by_draw, name), one.values.reshape(*shape, -1)
-    return xarray.Dataset(variables, {**empty.coords, **coords}, empty.attrs)
+    return xarray.Dataset(variables, draws.assign(coords) if coords else draws, _ATTRIBUTES)

@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from stanmix.data.compression import for_counting
 from stanmix.data.observations import Observations
 from stanmix.data.points import Points
 from stanmix.inference.controls import FEWEST_CONTROLS
@@ -16,7 +17,7 @@ from stanmix.model.population import Population
 from stanmix.model.position_text import reading_text
 from stanmix.model.specification import Model
 from stanmix.model.terms import MEAN, Curve, Levels
-from stanmix.model.valleys import Valley
+from stanmix.model.valleys import Profile, Valley, deep_valley
 from stanmix.parsing.tables import Table
 from stanmix.results import asking, group_check, infection
 from stanmix.results.shape_check import Misfit, misfit
@@ -26,7 +27,7 @@ RestsOn = Literal["valley", "controls", "shape", "nothing"]
 _DRAWS = 200
 # Classes that truly have the model's shape may overlap in any way, so only a model that also
 # misses the histogram at this level is held to the valley.
-MISFIT = 0.005
+MISFIT, _GOOD_FIT = 0.005, 0.02
 # A second valley rivals the main one once it has this share of its excess.
 _RIVAL = 0.4
 
@@ -56,11 +57,15 @@ class Evidence:
     def sample(self) -> Points:
         """Pooled, and without the controls."""
         sample = self.observations.table.sample
-        return sample.pooled() if len(sample) and len(sample.starts) > 1 else sample
+        return for_counting(sample).pooled() if len(sample) else sample
 
     @cached_property
     def misfit(self) -> Misfit:
-        return misfit(self.ensemble, self.sample) if len(self.sample) else Misfit(1, 0)
+        return (
+            misfit(self.ensemble.thinned(_DRAWS // 4), self.sample)
+            if len(self.sample)
+            else Misfit(1, 0)
+        )
 
     def against_levels(self, by: tuple[str, ...], aspect: group_check.Aspect, asked: Table) -> str:
         """Why the counts of these columns' levels, and of those asked about, contradict the model;
@@ -109,7 +114,18 @@ class Evidence:
         if model.regression.moves(MEAN):
             central = self.posterior.params.central(circular=False)
             points = without_shifts(self.observations.table.sample, central).pooled()
+        elif deep := self._own_deep_valley():
+            return deep
         return next((one for one in Pilot.of(model, points).valleys if one.clear), None)
+
+    def _own_deep_valley(self) -> Valley | None:
+        """That of two components which fit the data, and lie too far apart for any doubt."""
+        if self.model.k != 2 or self.misfit.p_value < _GOOD_FIT or self.sample.side.any():
+            return None
+        x = np.linspace(*self.sample.quantiles([0.002, 0.998]), 100)
+        heights, spacing = self.ensemble.densities(x)[:, 0], np.gradient(x)
+        best = Profile(x, spacing, heights.mean(axis=0, keepdims=True))
+        return deep_valley(best, Profile(x, spacing, heights), self.sample.total)
 
     @property
     def rests_on(self) -> RestsOn:

@@ -140,7 +140,7 @@ def _features(model: Model, edges: Floats, aspect: Aspect) -> Floats:
     """(arcs, F) whose averages the answer depends on."""
     if not model.space.circular:
         ranks = (np.arange(len(edges) - 1) + 0.5) / (len(edges) - 1)
-        return np.cos(np.pi * np.outer(ranks, np.arange(1, 7)))
+        return np.asarray(np.cos(np.pi * np.outer(ranks, np.arange(1, 7))))
     if isinstance(aspect, tuple):
         low, high = aspect
         turns, part = np.divmod(edges - low, TURN)

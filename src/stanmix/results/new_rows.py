@@ -97,9 +97,8 @@ def predicted(
 ) -> pd.DataFrame:
     """`n` rows from each of some members, or else `n` rows that each have a member of their own."""
     cells = population.cells()
-    cell = np.concatenate(
-        [_in_proportion(cells.shares, n, rng) for _ in ([0] if members is None else members)]
-    )
+    each = [_in_proportion(cells.shares, n, rng) for _ in ([0] if members is None else members)]
+    cell = np.concatenate(each) if len(each) > 1 else each[0]
     member = rng.integers(len(population), size=n) if members is None else np.repeat(members, n)
     table = row_table(*population.sample(cells, member, cell, rng), population.model.components)
     table.insert(0, "draw", member)

@@ -240,14 +240,13 @@ def _table(summary: pd.DataFrame, quantities: list[Quantity], model: Model) -> s
     rows, space = {}, model.space
     shown = summary.loc[[name for q in quantities if q.kind != "detail" for name in q.names]]
     positions = [one.name for one in quantities if one.kind == "position"]
-    for name, row in shown.head(_MOST_ROWS).iterrows():
+    for name, *values, bulk, tail, r_hat in shown.head(_MOST_ROWS).itertuples():
         # Two digits of the sd, and the same decimal places across the row.
-        places = 1 - int(np.floor(np.log10(row["sd"]))) if row["sd"] > 0 else 3
-        values = row[["mean", "sd", "median", "lower", "upper"]]
+        places = 1 - int(np.floor(np.log10(values[1]))) if values[1] > 0 else 3
         cells = [f"{x:.{max(places, 0)}f}" if places < 7 else _small(x, places) for x in values]
         if isinstance(space, Circle) and name in positions:
-            cells = _angle_cells(space, values.to_numpy(float), cells, max(places, 0))
-        rows[name] = [*cells, f"{row.ess_bulk:.0f}", f"{row.ess_tail:.0f}", f"{row.r_hat:.3f}"]
+            cells = _angle_cells(space, np.array(values), cells, max(places, 0))
+        rows[name] = [*cells, f"{bulk:.0f}", f"{tail:.0f}", f"{r_hat:.3f}"]
     text: str = pd.DataFrame.from_dict(rows, orient="index", columns=summary.columns).to_string()
     levels = sum(len(q.labels) for q in quantities if q.kind == "detail" and "[" in q.name)
     hidden = len(shown) - len(rows) + levels

@@ -55,7 +55,9 @@ def _from_xarray(group: Any) -> pd.DataFrame:
 
 
 def draw_index(chains: int, draws: int) -> pd.MultiIndex:
-    return pd.MultiIndex.from_product([range(chains), range(draws)], names=["chain", "draw"])
+    codes = np.repeat(np.arange(chains), draws), np.tile(np.arange(draws), chains)
+    levels = pd.RangeIndex(chains), pd.RangeIndex(draws)
+    return pd.MultiIndex(levels, codes, names=["chain", "draw"], verify_integrity=False)
 
 
 def interval_levels(prob: float) -> list[float]:
@@ -64,8 +66,8 @@ def interval_levels(prob: float) -> list[float]:
 
 
 def location_table(draws: pd.DataFrame, prob: float) -> pd.DataFrame:
-    lower, upper = (draws.quantile(level) for level in interval_levels(prob))
-    columns = {"mean": draws.mean(), "sd": draws.std(), "median": draws.median()}
+    median, lower, upper = draws.quantile([0.5, *interval_levels(prob)]).to_numpy()
+    columns = {"mean": draws.mean().to_numpy(), "sd": draws.std().to_numpy(), "median": median}
     return pd.DataFrame(
         columns | {"lower": lower, "upper": upper}, index=draws.columns, dtype=float
     )
