@@ -7,10 +7,20 @@ import traceback
 
 from benchmarks import machine, table
 from benchmarks.harness import Benchmark, Settings, progress
-from benchmarks.sections import circle, likelihood, prevalence, sampling, scale, startup, width
+from benchmarks.sections import (
+    circle,
+    likelihood,
+    prevalence,
+    regression,
+    sampling,
+    scale,
+    startup,
+    width,
+)
 
 SECTIONS = {
     "sampling": sampling.benchmarks,
+    "regression": regression.benchmarks,
     "scale": scale.benchmarks,
     "startup": startup.benchmarks,
     "likelihood": likelihood.benchmarks,

@@ -49,7 +49,7 @@ def mixture(case: Case, data: dict[str, Any]) -> None:
     numpyro.factor("y", model.log_likelihood(jnp, i0e, case.family, k, data, mu, spread, weights))
 
 
-def sampler(case: Case) -> Sampler:
+def samplers(case: Case) -> list[Sampler]:
     data = model.inputs(case)
     compiled = {}
 
@@ -66,4 +66,4 @@ def sampler(case: Case) -> Sampler:
             compiled[length] = jax.pmap(lambda key: chain(key, length)).lower(keys).compile()
         return Run(*timed(lambda: jax.device_get(compiled[length](keys))))
 
-    return sample
+    return [sample]

@@ -16,7 +16,7 @@ from stanmix.backend.programs import compile_program
 PROGRAM = Path(__file__).with_name("plain.stan")
 
 
-def sampler(case: Case) -> Sampler:
+def samplers(case: Case) -> list[Sampler]:
     get_logger().setLevel(logging.ERROR)
     program = CmdStanModel(exe_file=compile_program(PROGRAM))
     (y, group), truth = case.data(), case.truth()
@@ -54,4 +54,4 @@ def sampler(case: Case) -> Sampler:
         draws["p"] = np.concatenate([1 - draws["p"], draws["p"]], axis=-1)
         return Run(draws, seconds)
 
-    return sample
+    return [sample]

@@ -1,5 +1,6 @@
 """The models in PyMC, sampled by nutpie."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -57,10 +58,14 @@ def column(chains: list[Any], name: str) -> Floats:
     return np.atleast_3d(np.array(values, dtype=float))
 
 
-def sampler(case: Case) -> Sampler:
-    compiled = compile_model(case)
+def samplers(case: Case) -> list[Sampler]:
+    return adaptations(compile_model(case), PARAMETERS)
 
-    def sample(length: Length, seed: int) -> Run:
+
+def adaptations(compiled: Any, parameters: Sequence[str]) -> list[Sampler]:
+    """nutpie's default, and its low-rank one."""
+
+    def sample(length: Length, seed: int, **options: str) -> Run:
         # The raw trace keeps the conversion to ArviZ off nutpie's clock.
         trace, seconds = timed(
             lambda: nutpie.sample(
@@ -72,13 +77,14 @@ def sampler(case: Case) -> Sampler:
                 seed=seed,
                 progress_bar=False,
                 return_raw_trace=True,
+                **options,
             )
         )
         chains, _ = trace.get_arrow_trace()
-        names = [name for name in PARAMETERS if name in chains[0].column_names]
+        names = [name for name in parameters if name in chains[0].column_names]
         draws = {name: column(chains, name)[:, length.warmup :] for name in names}
         return Run(draws, seconds)
 
     # Numba compiles the function for starting values on its first call.
     sample(Length(chains=1, warmup=2, draws=1), 0)
-    return sample
+    return [sample, partial(sample, adaptation="low_rank")]

@@ -33,7 +33,7 @@ Sampler = Callable[[Length, int], Run]
 class Peer(NamedTuple):
     name: str
     package: str
-    module: str  # has `sampler(case) -> Sampler`
+    module: str  # has `samplers(case) -> list[Sampler]`, one for each setting worth trying
 
 
 NUTPIE = Peer("nutpie", "nutpie", "benchmarks.peers.pymc_nutpie")
@@ -49,14 +49,20 @@ SHORT = FULL._replace(chains=CORES)
 
 @cache
 def rate(peer: Peer, case: Case, length: Length, seeds: range) -> float:
-    """Median over seeds of minimum bulk ESS per second."""
-    sample: Sampler = import_module(peer.module).sampler(case)
-    runs = (sample(length, seed) for seed in seeds)
-    return median(ess(case, run) / run.seconds for run in runs)
+    samplers = import_module(peer.module).samplers(case)
+    return best_rate(samplers, length, seeds, case.truth().mu if case.circular else None)
 
 
-def ess(case: Case, run: Run) -> float:
-    draws = aligned(run.draws, case.truth().mu) if case.circular else run.draws
+def best_rate(
+    samplers: list[Sampler], length: Length, seeds: range, angles: Floats | None = None
+) -> float:
+    """Of the best sampler: the median over seeds of minimum bulk ESS per second."""
+    by_sampler = ([sample(length, seed) for seed in seeds] for sample in samplers)
+    return max(median(ess(run, angles) / run.seconds for run in runs) for runs in by_sampler)
+
+
+def ess(run: Run, angles: Floats | None) -> float:
+    draws = run.draws if angles is None else aligned(run.draws, angles)
     columns = [values.reshape(*values.shape[:2], -1) for values in draws.values()]
     return min_bulk_ess(np.concatenate(columns, axis=-1))
 

@@ -39,7 +39,7 @@ def targets(case: Case) -> dict[Peer, float | None]:
         return {NUTPIE: 100 if case.n >= LARGE else 10}
     if case.k > 2:
         return {NUTPIE: 2}
-    return {NUTPIE: 2, NUMPYRO: None, PLAIN_STAN: 50}
+    return {NUTPIE: 2, NUMPYRO: 2, PLAIN_STAN: 50}
 
 
 def peer_rate(peer: Peer, case: Case, settings: Settings) -> tuple[str, float | None]:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from stanmix.arrays import Floats, Ints, Mask, run_starts, tally
+from stanmix.arrays import Floats, Ints, Mask, run_starts, systematic, tally
 from stanmix.data.rounding import Rounding
 from stanmix.model.design import Design
 from stanmix.model.spaces import Space
@@ -117,6 +117,18 @@ class Points:
         cell, known, side = (np.repeat(c, sizes) for c in (heads.cell, heads.known, heads.side))
         x, count = np.concatenate(xs), np.concatenate(counts, dtype=float)
         return replace(self, x=x, count=count, cell=cell, known=known, side=side)
+
+    def compacted(self) -> "Points":
+        """With a design of only the cells that it has, since some work grows with the cells."""
+        used, cell = np.unique(self.cell, return_inverse=True)
+        return replace(self, cell=cell, design=self.design.only(used))
+
+    def thinned(self, count: int) -> "Points":
+        """At most that many, chosen in proportion to their counts, which stand for them all."""
+        if len(self) <= count:
+            return self
+        chosen, counts = systematic(self.count, count)
+        return replace(self[chosen], count=counts)
 
     def quantiles(self, shares: list[float]) -> Floats:
         return np.asarray(np.quantile(self.x, shares, weights=self.count, method="inverted_cdf"))

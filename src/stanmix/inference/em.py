@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from stanmix.arrays import Floats, Ints, evenly, log_sum_exp, safe_log, softmax, systematic
+from stanmix.arrays import Floats, Ints, evenly, log_sum_exp, safe_log, softmax
 from stanmix.data.compression import binned
 from stanmix.data.points import Points
 from stanmix.inference import likelihood, lines
@@ -61,10 +61,7 @@ def sketch(points: Points, size: int) -> Points:
     """Few enough points to give the `signature` of mixtures of `size` components."""
     if not points.design.moves_components:
         return replace(binned(points.pooled(), 12 + 10 * size), design=points.design)
-    if len(points) <= _SKETCH_POINTS:
-        return points
-    chosen, counts = systematic(points.count, _SKETCH_POINTS)
-    return replace(points[chosen], count=counts)
+    return points.thinned(_SKETCH_POINTS)
 
 
 def candidates(model: Model, points: Points, keep_collapsed: bool = True) -> Params:

@@ -20,6 +20,7 @@ from stanmix.model.specification import Model
 
 LEAST_MASS = 0.001
 _RIDGE = 0.1  # caps the sd of a flat direction at about 3
+_MANY_CELLS = 10_000
 _CLIMB_DIRECTLY = 600  # points; more are compressed first
 
 
@@ -33,6 +34,13 @@ class Mode:
     @cached_property
     def frame(self) -> Frame:
         return Frame.at(self.surface.coordinates, self.optimum)
+
+    @property
+    def ways(self) -> int:
+        """How many terms the log-likelihood's quadratic has."""
+        gaussian = self.optimum.gaussian
+        dense, (groups, each) = len(gaussian.centre), gaussian.level_centre.shape
+        return int(dense * (dense + 3) + groups * each * (2 * dense + each + 3)) // 2
 
     def scatter(self, count: int, sds: float, rng: np.random.Generator) -> Params:
         """Draws from its Laplace approximation, made that many times wider."""
@@ -50,6 +58,8 @@ def find_modes(model: Model, table: Points, points: Points, with_priors: bool = 
             starts = smooth_start(model, points)
         else:
             starts = em.candidates(model, points, keep_collapsed=with_priors)
+            if points.design.cells > _MANY_CELLS and not model.regression.largest_factor[0]:
+                starts = _climbed_on_few(model, starts, points, with_priors)
         climbs = (_climb(model, starts[[j]], points, with_priors) for j in range(len(starts)))
         modes = [mode for mode in climbs if mode]
         if not modes:
@@ -72,6 +82,21 @@ def find_modes(model: Model, table: Points, points: Points, with_priors: bool = 
             scores += total(table) - total(points)
     chosen = em.distinct(signatures, scores, 1.0, len(modes))
     return [replace(modes[j], score=scores[j]) for j in chosen]
+
+
+def _climbed_on_few(model: Model, starts: Params, points: Points, with_priors: bool) -> Params:
+    """Starts close to the modes of a subsample, without those that are clearly no rivals."""
+    few = points.thinned(_MANY_CELLS // 4).compacted()
+    climbs = (_climb(model, starts[[j]], few, with_priors) for j in range(len(starts)))
+    if not (modes := [mode for mode in climbs if mode]):
+        return starts
+    found = Params.join([mode.params for mode in modes])
+    scores = np.nan_to_num(likelihood.total(model.family, found, points), nan=-np.inf)
+    # What the subsample's own mode loses on all the rows, several times over.
+    margin = 3 * len(modes[0].optimum.gaussian.centre) * points.total / len(few)
+    scores[scores < scores.max() - margin] = -np.inf
+    signatures = em.signature(model, found, em.sketch(few, model.size))
+    return found[em.distinct(signatures, scores, points.total / len(few), len(modes))]
 
 
 def _mirrored(model: Model, mode: Mode) -> Iterator[Params]:

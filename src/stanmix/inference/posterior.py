@@ -19,7 +19,7 @@ from stanmix.inference.convergence import COLUMNS, convergence_table
 from stanmix.inference.ladder import Findings, Step
 from stanmix.inference.modes import LEAST_MASS, Mode, find_modes, masses
 from stanmix.inference.repair import restarts
-from stanmix.inference.runner import Runner, SamplerOptions
+from stanmix.inference.runner import Runner, SamplerOptions, is_firm
 from stanmix.inference.stan_draws import digits_needed
 from stanmix.model.parameters import Params
 from stanmix.model.specification import Model
@@ -82,6 +82,8 @@ def sample_posterior(
         # Each person's rare swaps have far longer tails than Laplace's approximation gives them.
         sds = 2.0 if model.swap and model.regression.random else 1.2
         runner.scatter = partial(modes[0].scatter, sds=sds, rng=rng)
+    elif len(modes) == 1 and not model.smooth and is_firm(model, probes[0]):
+        runner.scatter, runner.ways = partial(modes[0].scatter, sds=1.3, rng=rng), modes[0].ways
     runner.fit_nodes(Params.join(probes))
     return _explore(runner, modes)
 

@@ -12,7 +12,7 @@ from stanmix.backend import sampler
 from stanmix.backend.output import STATISTICS, STEP_SIZE
 from stanmix.backend.programs import executable
 from stanmix.data.compression import compress, reduced
-from stanmix.data.cubature import recombined, recombined_by_kind
+from stanmix.data.cubature import matched, recombined, recombined_by_kind
 from stanmix.data.points import Points
 from stanmix.inference import likelihood
 from stanmix.inference.chains import Run, Start
@@ -30,6 +30,7 @@ _CHECK_CELLS = 40_000
 _MANY_NODES, _PROBES = 150, (400, 1600)
 # So many rows that differ only in their non-targets are recombined by themselves.
 _ROWS_OF_A_KIND, _PROBES_OF_A_KIND = 30, 100
+_PROBES_PER_WAY, _MOST_MATCHED = 1.3, 800
 # A component is loosely held when its mean varies by this share of its width.
 _LOOSE = 0.3
 # Stan writes every iteration to disk, so a thinned run is made in pieces of about 60 MB a chain.
@@ -59,6 +60,18 @@ class SamplerOptions:
         )
 
 
+def _drift(model: Model, draws: Params) -> Floats:
+    """(K,) the sd of each mean, as a share of its component's width."""
+    width = np.median(model.family.width(draws.spread), axis=0)
+    return np.asarray(model.space.difference(draws.mu, draws.mu[:1]).std(axis=0) / width)
+
+
+def is_firm(model: Model, draws: Params) -> bool:
+    """Whether no component is free enough to narrow, and stick to a heavy node."""
+    stretch = np.log(model.family.width(draws.spread)).std(axis=0)
+    return bool(max(_drift(model, draws).max(), stretch.max()) < _LOOSE)
+
+
 def _strays(model: Model, draws: Params, points: Points, rng: np.random.Generator) -> list[Params]:
     """Probes in which a loosely held component has narrowed and moved elsewhere in the data.
 
@@ -66,7 +79,7 @@ def _strays(model: Model, draws: Params, points: Points, rng: np.random.Generato
     must therefore be fine wherever such a component can go, not only where it has been.
     """
     width = model.family.width(draws.spread)
-    drift = model.space.difference(draws.mu, draws.mu[:1]).std(axis=0) / np.median(width, axis=0)
+    drift = _drift(model, draws)
     if model.size < 2 or model.smooth or drift.max() < _LOOSE:
         return []
     loose, strays = drift.argmax(), draws[rng.integers(len(draws), size=32)]
@@ -96,6 +109,8 @@ class Runner:
         self.probes: list[Params] = []
         # Draws from near the posterior, if its rows may be recombined.
         self.scatter: Callable[[int], Params] | None = None
+        # In how many ways its rows' log-likelihoods mostly vary, if that is known.
+        self.ways = 0
         self.failures = 0
         self.digits = 17  # that Stan writes
 
@@ -112,6 +127,14 @@ class Runner:
                 self.nodes = self._recombined(self.scatter, tolerance / 2**self.failures)
 
     def _recombined(self, scatter: Callable[[int], Params], tolerance: float) -> Points:
+        if self.ways:
+            count = int(_PROBES_PER_WAY * self.ways) * 2**self.failures
+            if count > min(_MOST_MATCHED, len(self.nodes) / 3):
+                return self.nodes
+            # A failed check leaves draws to match. The first probes are only more scatter.
+            probes = Params.join([scatter(count), *self.probes[1:]])
+            probe = partial(likelihood.pointwise, self.model.family, probes)
+            return matched(self.nodes, probe, self.options.cores).compacted()
         swap = self.nodes.design.swap
         kind = swap.kind[self.nodes.cell] if swap and swap.kind is not None else None
         if kind is not None and len(kind) > _ROWS_OF_A_KIND * (kind.max() + 1):

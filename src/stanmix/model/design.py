@@ -135,6 +135,17 @@ class Design:
     def moves_components(self) -> bool:
         return bool(self.swap) or any(part.place >= MEAN for part in self.parts)
 
+    def only(self, cells: Ints) -> "Design":
+        """Of these cells, numbered anew."""
+        force, swap = self.force, self.swap
+        return Design(
+            tuple(part._replace(block=part.block.only(cells)) for part in self.parts),
+            len(cells),
+            force and force._replace(ages=force.ages[cells]),
+            tuple(bend._replace(block=bend.block.only(cells)) for bend in self.bends),
+            swap and Swap(swap.place, swap.angles[cells]),
+        )
+
     def at(self, family: Family, params: Params, cells: Ints | None = None) -> Values:
         """The parameters in these cells, or in all."""
         if not (self.parts or self.swap):

@@ -122,7 +122,8 @@ class Evidence:
         """That of two components which fit the data, and lie too far apart for any doubt."""
         if self.model.k != 2 or self.misfit.p_value < _GOOD_FIT or self.sample.side.any():
             return None
-        x = np.linspace(*self.sample.quantiles([0.002, 0.998]), 100)
+        low, high = self.sample.quantiles([0.002, 0.998])
+        x = np.linspace(low, high, 100)
         heights, spacing = self.ensemble.densities(x)[:, 0], np.gradient(x)
         best = Profile(x, spacing, heights.mean(axis=0, keepdims=True))
         return deep_valley(best, Profile(x, spacing, heights), self.sample.total)
