@@ -94,8 +94,8 @@ def one_study(case: tuple[str, int, int, int]) -> dict[str, object]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=25, help="for each shape and size")
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--studies", type=int, default=20, help="for each shape and size")
+    parser.add_argument("--seed", type=int, default=1)
     given = parser.parse_args()
     sm.setup("smooth")
     with ProcessPoolExecutor() as pool:

@@ -141,10 +141,10 @@ def activity_level(ensemble: Ensemble) -> Floats:
         top[member[tallest]] = position[tallest]
         elsewhere = np.roll(top, len(top) // 2 + 1)[::2, None]
         own = ensemble[::2].logpdf(elsewhere) + ensemble.space.log_jacobian(elsewhere)
-        # No peak is lower than the draw's average over its busiest third of the circle.
+        # No peak is lower than the draw's average over its busiest half of the circle.
         starts = np.arange(24) * TURN / 24
-        busiest = ensemble[::2].pooled().mass(starts, starts + TURN / 3)[:, 0].max(axis=1)
-        highest[::2] = np.maximum(own[:, 0], flat + np.log(3 * busiest))
+        busiest = ensemble[::2].pooled().mass(starts, starts + TURN / 2)[:, 0].max(axis=1)
+        highest[::2] = np.maximum(own[:, 0], flat + np.log(2 * busiest))
     level: Floats = np.exp(-highest) / ensemble.space.period
     return level
 
