@@ -69,7 +69,7 @@ def quantiles(*parts):
 
 
 def _ppf(one, shares):
-    if one.dist.name != "vonmises":
+    if getattr(one, "dist", one).name != "vonmises":
         return one.ppf(shares)
     # SciPy would search for each quantile by itself, which takes seconds.
     x = np.linspace(*one.ppf([shares[0] / 2, 1 - shares[0] / 2]), 50_001)

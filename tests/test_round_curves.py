@@ -69,6 +69,11 @@ def test_each_answer_by_group_is_that_groups_own(both, answer):
         assert list(getattr(both.at(group=name), answer)()) == approx(list(by_level[name]))
 
 
+def test_a_broad_peak_beside_sharp_ones_is_still_one_peak(both):
+    peaks = both.peaks(by="species").query("probability > 0.5")
+    assert peaks.groupby("species").size().to_dict() == {"cat": 1, "deer": 2}
+
+
 def test_overlap_comes_as_draws_for_each_pair(both):
     pairs = sm.overlap(both, by="species")
     assert list(pairs) == [("cat", "deer")]

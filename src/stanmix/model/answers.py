@@ -6,12 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stanmix.arrays import Floats, Ints, chunks
+from stanmix.arrays import Floats, Ints, Mask, chunks
 from stanmix.model.ensemble import Ensemble
 from stanmix.model.families import Family
 from stanmix.model.spaces import TURN, Circle, Line, Space, read_position
 from stanmix.parsing.arguments import number_list
 from stanmix.parsing.labels import Label, find_labels
+
+# A peak is no ripple if it rises by this many sds of the density there, and holds this much.
+_RISE, _LEAST_MASS = 2.0, 0.01
 
 
 def read_range(space: Space, lower: Any, upper: Any) -> tuple[Floats, Floats]:
@@ -71,11 +74,11 @@ def _grid_points(ensemble: Ensemble) -> int:
     return 4096 if len(ensemble) == 1 else 96
 
 
-def local_maxima(ensemble: Ensemble, least_mass: float = 0) -> tuple[Ints, Floats, Floats]:
+def local_maxima(ensemble: Ensemble, ripples: bool = False) -> tuple[Ints, Floats, Floats]:
     """The member, position and log-density (per unit of y) of every peak.
 
     Args:
-        least_mass: Ripples that hold less than about this above their surroundings are left out.
+        ripples: Whether the densities have slight peaks that mean nothing, to be left out.
     """
     ensemble, space, points = ensemble.pooled(), ensemble.space, _grid_points(ensemble)
     found = []
@@ -95,8 +98,8 @@ def local_maxima(ensemble: Ensemble, least_mass: float = 0) -> tuple[Ints, Float
         left, right = (member, at), (member, at + 1)
         low, high = ensemble.family.shaped_between
         real = (rise[left] - rise[right] > 1e-12) & (low < x[right]) & (x[right] < high)
-        if least_mass:
-            real[real] = _excess_mass(space, x, height, member[real], at[real] + 1) > least_mass
+        if ripples:
+            real[real] = _stand_out(space, x, height, member[real], at[real] + 1)
         # The parabola through the three points.
         up, down, span = rise[left] / run[left], rise[right] / run[right], run[left] + run[right]
         offset = up / (up - down) * span / 2 - run[left] / 2
@@ -106,11 +109,12 @@ def local_maxima(ensemble: Ensemble, least_mass: float = 0) -> tuple[Ints, Float
     return member, position, top
 
 
-def _excess_mass(space: Space, x: Floats, height: Floats, member: Ints, at: Ints) -> Floats:
-    """Each peak's prominence times its width half way up, from (B, M) log densities."""
+def _stand_out(space: Space, x: Floats, height: Floats, member: Ints, at: Ints) -> Mask:
+    """Which peaks of (B, M) log densities rise above the members' scatter and hold some mass."""
     from scipy.signal import peak_prominences, peak_widths
 
     density, start = np.exp(height), 0
+    scatter = density.std(axis=0)[at]
     if space.circular:
         # Three turns, so that every peak has the whole circle on each side.
         start, x = x.shape[1] - 3, np.hstack([x[:, 1:-1] + turn for turn in (-TURN, 0, TURN)])
@@ -122,8 +126,8 @@ def _excess_mass(space: Space, x: Floats, height: Floats, member: Ints, at: Ints
     ends = peak_widths(walled, peaks, prominence_data=found)[2:]
     along = np.pad(space.from_internal(x), ((0, 0), (0, 1)), "edge").ravel()
     left, right = (np.interp(end, np.arange(len(along)), along) for end in ends)
-    excess: Floats = found[0] * (right - left)
-    return excess
+    prominence = found[0]
+    return np.asarray((prominence > _RISE * scatter) & (prominence * (right - left) > _LEAST_MASS))
 
 
 def activity_level(ensemble: Ensemble) -> Floats:

@@ -11,15 +11,13 @@ from stanmix.model.spaces import Space
 # A peak less likely than the first is not shown, and one less likely than the second is doubtful.
 LIKELY, SURE = 0.5, 0.95
 DRAWS, _RAREST = 2000, 0.05
-# The ripples of a smooth density, or of swaps, count as peaks only if they hold this much.
-_LEAST_MASS = 0.01
 
 
 def peak_table(ensemble: Ensemble, prob: float) -> pd.DataFrame:
     """A row per peak: its median position, an interval, and the share of members that have it."""
     space, ensemble = ensemble.space, ensemble.thinned(DRAWS)
     ripples = ensemble.family.any_shape or "swap" in ensemble.extras
-    member, position, _ = local_maxima(ensemble, _LEAST_MASS * ripples)
+    member, position, _ = local_maxima(ensemble, ripples)
     counts = np.bincount(member, minlength=len(ensemble))
     # As many peaks as the richest members show, but for the rarest few.
     most = int(np.quantile(counts, 1 - _RAREST, method="lower"))
