@@ -8,12 +8,9 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from statistics import median
-from typing import TypeVar
 
 import stanmix as sm
 from benchmarks.table import Row, number, under
-
-T = TypeVar("T")
 
 ROOT = Path(__file__).parent.parent
 
@@ -39,7 +36,7 @@ def progress(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
-def timed(call: Callable[[], T]) -> tuple[T, float]:
+def timed[T](call: Callable[[], T]) -> tuple[T, float]:
     """The call's result and its wall-clock seconds."""
     start = time.perf_counter()
     result = call()

@@ -4,7 +4,6 @@ import os
 import shutil
 import subprocess
 import sys
-from importlib.metadata import version
 
 import pytest
 from support import ROOT
@@ -50,15 +49,3 @@ def test_a_fit_from_a_read_only_installed_package(source, tmp_path):
     assert mean == "3"
     assert all(path.startswith(str(site)) for path in paths)
     assert sorted(site.rglob("*")) == before
-
-
-@pytest.mark.parametrize(
-    ("bound", "tested"), [(f">={version('numpy')}", True), (">=1.0", False), ("", False)]
-)
-def test_a_lower_bound_that_is_not_installed_is_reported(bound, tested, tmp_path):
-    project = tmp_path / "pyproject.toml"
-    project.write_text(f"""project.dependencies = ["numpy{bound}", "absent; os_name == 'none'"]""")
-    command = [sys.executable, ROOT / "tools/check-lowest.py", project]
-    result = subprocess.run(command, capture_output=True, text=True)
-    assert (result.returncode == 0) == tested
-    assert (f"is installed at {version('numpy')}" in result.stderr) != tested

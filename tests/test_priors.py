@@ -16,7 +16,6 @@ from stanmix.model.spaces import Circle, Line
 Normal, Uniform, truncate = stats.Normal, stats.Uniform, stats.truncate
 LINE = stats.norm.ppf((np.arange(30) + 0.5) / 30)
 ANGLES = stats.vonmises.ppf((np.arange(12) + 0.5) / 12, 3)
-HAS_DISCRETE = hasattr(stats, "Binomial")
 
 
 def made(kind, **shapes):
@@ -169,12 +168,9 @@ GRIDS = [
     (TABLE(2), [3, 4, 6.5], [0.2, 0.3, 0.5]),
     (stats.randint(1, 6, loc=0.1), [1.1, 2.1, 3.1, 4.1, 5.1], [0.2] * 5),
     (stats.binom(2, 0.5, 1), [1, 2, 3], [0.25, 0.5, 0.25]),
+    (stats.Binomial(n=2, p=0.25), [0, 1, 2], [9 / 16, 6 / 16, 1 / 16]),
+    (made("randint", low=1, high=5), [1, 2, 3, 4], [0.25] * 4),
 ]
-if HAS_DISCRETE:  # From SciPy 1.16.
-    GRIDS += [
-        (stats.Binomial(n=2, p=0.25), [0, 1, 2], [9 / 16, 6 / 16, 1 / 16]),
-        (made("randint", low=1, high=5), [1, 2, 3, 4], [0.25] * 4),
-    ]
 
 
 @pytest.mark.parametrize(("prior", "values", "chances"), GRIDS)

@@ -29,7 +29,7 @@ def photographs(species, n):
     return pd.DataFrame({"time": time, "species": species})
 
 
-records = pd.concat(map(photographs, truth, [400, 120, 200]))
+records = pd.concat(map(photographs, truth, [400, 120, 200], strict=True))
 records = records.sort_values("time", ignore_index=True)
 records.head()
 

@@ -11,32 +11,16 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-latest
-    timeout-minutes: 30
-    strategy:
-      fail-fast: false
-      matrix:
-        # ArviZ 1 is installed from 3.12 on.
-        python: ["3.11", "3.12"]
+    timeout-minutes: 40
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: ${{ matrix.python }}
+          python-version-file: .python-version
       - run: make test-packaging
       - run: make test
       - run: make vignettes
       - run: make lint
-        if: matrix.python == '3.11'
-
-  lowest:
-    runs-on: ubuntu-latest
-    timeout-minutes: 30
-    steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
-        with:
-          python-version: "3.11"
-      - run: make test-lowest
 
   macos:
     runs-on: macos-latest
@@ -45,6 +29,6 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.12"
+          python-version-file: .python-version
       - run: make test-packaging
       - run: make test

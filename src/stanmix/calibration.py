@@ -75,7 +75,7 @@ class Calibration:
         coverage = {f"coverage_{level}": (distance < level / 100).mean() for level in (50, 95)}
         return pd.DataFrame(coverage | {"uniformity_p": uniformity})
 
-    def plot(self) -> "ggplot":
+    def plot(self) -> ggplot:
         """Histograms of the ranks, with the band that uniform ones stay within."""
         from stanmix.plots.ranks import plot_ranks
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 from stanmix.backend.sampler import available_cores, stop_on
 from stanmix.estimation import estimate, estimate_prevalence, fit_problem
@@ -18,8 +18,6 @@ from stanmix.model.request import Request
 from stanmix.parsing import arguments
 from stanmix.results.fit import Fit
 from stanmix.threads import one_blas_thread
-
-Result = TypeVar("Result")
 
 # The calls that a job can mirror, each with the reader of its model. A reader's parameters are
 # named as the call's are. The call's other arguments are the sampler's, or go to `pose`.
@@ -70,7 +68,7 @@ def fit_one(
 
 
 @one_blas_thread()
-def run_all(
+def run_all[Result](
     function: Callable[..., Result],
     jobs: Sequence[tuple[Any, ...]],
     executor: Executor | None,

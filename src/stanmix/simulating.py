@@ -103,7 +103,7 @@ class Generator:
         groups: Any,
         known: Ints,
         non_targets: Any = None,
-    ) -> "Generator":
+    ) -> Generator:
         """`known` is each row's component if it is a control, and otherwise -1."""
         if not len(known):
             raise ValueError("`data` has no rows. Give it one for each row to simulate.")

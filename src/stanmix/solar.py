@@ -72,7 +72,7 @@ class _Sun:
     leads: Floats  # of a sundial over mean time, in days
 
     @classmethod
-    def around(cls, moments: Floats) -> "_Sun":
+    def around(cls, moments: Floats) -> _Sun:
         days = np.unique(np.unique(np.floor(moments))[:, None] + np.arange(-2, 4))
         centuries = [julianday_to_juliancentury(_JULIAN_DAY_OF_1970 + day) for day in days.tolist()]
         declinations = np.radians([sun_declination(century) for century in centuries])

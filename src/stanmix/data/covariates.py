@@ -32,7 +32,7 @@ class Data:
     non_targets: tuple[str, ...] = ()  # the names of those columns, by which new rows give theirs
 
     @classmethod
-    def read(cls, data: Any, groups: Any, keep: Any) -> "Data":
+    def read(cls, data: Any, groups: Any, keep: Any) -> Data:
         names = [] if keep is None else keep if isinstance(keep, list | tuple) else [keep]
         if data is None:
             if names:
@@ -42,14 +42,14 @@ class Data:
         kept = tuple(dict.fromkeys(str(column_of(table, str(name), "keep").name) for name in names))
         return cls(table, kept, groups if isinstance(groups, str) else GROUP)
 
-    def naming(self, y: Any) -> "Data":
+    def naming(self, y: Any) -> Data:
         """With the name of the column y, if it has one in words."""
         name = getattr(y, "name", None)
         return (
             replace(self, y_name=name.strip()) if isinstance(name, str) and name.strip() else self
         )
 
-    def lined_up(self, index: RowIndex, indexed: bool) -> "Data":
+    def lined_up(self, index: RowIndex, indexed: bool) -> Data:
         """In the order of the rows of y. A table that came with an index is matched by it."""
         if self.table is None:
             return self

@@ -36,7 +36,7 @@ class Observations:
         cell, known = rows.cell[keep], rows.known[keep]
         return Points(x, count, cell, known, side, self.space, self.rounding, self.design)
 
-    def with_design(self, design: Design) -> "Observations":
+    def with_design(self, design: Design) -> Observations:
         """Of the same cells, so that the rows need not be sorted again."""
         changed = replace(self, design=design)
         changed.__dict__["table"] = replace(self.table, design=design)

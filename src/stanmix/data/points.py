@@ -32,7 +32,7 @@ class Points:
     design: Design = _ONE_CELL
 
     @classmethod
-    def at(cls, x: Floats, space: Space, cell: int = 0) -> "Points":
+    def at(cls, x: Floats, space: Space, cell: int = 0) -> Points:
         """Exact values of the sample, each seen once."""
         zeros = np.zeros(len(x), np.intp)
         return cls(x, np.ones(len(x)), zeros + cell, zeros - 1, zeros, space)
@@ -40,12 +40,12 @@ class Points:
     def __len__(self) -> int:
         return len(self.x)
 
-    def __getitem__(self, rows: slice | Ints | Mask) -> "Points":
+    def __getitem__(self, rows: slice | Ints | Mask) -> Points:
         columns = self.x[rows], self.count[rows], self.cell[rows], self.known[rows], self.side[rows]
         return Points(*columns, self.space, self.rounding, self.design)
 
     @property
-    def sample(self) -> "Points":
+    def sample(self) -> Points:
         """Without the controls."""
         return self[self.known < 0] if self.known.max(initial=-1) >= 0 else self
 
@@ -98,7 +98,7 @@ class Points:
         order = np.argsort(stratum, kind="stable")
         return order, run_starts(stratum[order])
 
-    def tabulated(self) -> "Points":
+    def tabulated(self) -> Points:
         """Sorted by stratum and x, with ties collapsed, so that row order can't matter."""
         order, starts = self.by_stratum()
         if len(starts) > _FEW_STRATA and len(self) < 50 * len(starts):
@@ -118,12 +118,12 @@ class Points:
         x, count = np.concatenate(xs), np.concatenate(counts, dtype=float)
         return replace(self, x=x, count=count, cell=cell, known=known, side=side)
 
-    def compacted(self) -> "Points":
+    def compacted(self) -> Points:
         """With a design of only the cells that it has, since some work grows with the cells."""
         used, cell = np.unique(self.cell, return_inverse=True)
         return replace(self, cell=cell, design=self.design.only(used))
 
-    def thinned(self, count: int) -> "Points":
+    def thinned(self, count: int) -> Points:
         """At most that many, chosen in proportion to their counts, which stand for them all."""
         if len(self) <= count:
             return self
@@ -133,6 +133,6 @@ class Points:
     def quantiles(self, shares: list[float]) -> Floats:
         return np.asarray(np.quantile(self.x, shares, weights=self.count, method="inverted_cdf"))
 
-    def pooled(self) -> "Points":
+    def pooled(self) -> Points:
         """Tabulated with all cells merged."""
         return replace(self, cell=np.zeros_like(self.cell), design=_ONE_CELL).tabulated()

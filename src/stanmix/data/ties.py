@@ -19,13 +19,13 @@ class Ties:
     counts: Floats
 
     @classmethod
-    def of(cls, values: Floats, counts: Floats | None, keep: Mask) -> "Ties":
+    def of(cls, values: Floats, counts: Floats | None, keep: Mask) -> Ties:
         return cls(*tally(values[keep], None if counts is None else counts[keep]))
 
     def __len__(self) -> int:
         return len(self.values)
 
-    def __getitem__(self, keep: Mask | slice) -> "Ties":
+    def __getitem__(self, keep: Mask | slice) -> Ties:
         return Ties(self.values[keep], self.counts[keep])
 
     @property

@@ -30,7 +30,7 @@ class Run:
     tuning: Tuning
 
     @classmethod
-    def join(cls, pieces: Sequence["Run"]) -> "Run":
+    def join(cls, pieces: Sequence[Run]) -> Run:
         """Pieces of the same chains, each begun at the ends of the one before."""
         if len(pieces) == 1:
             return pieces[0]
@@ -52,7 +52,7 @@ class Run:
     def draws(self) -> int:
         return int(self.statistics.shape[1])
 
-    def halved(self) -> "Run":
+    def halved(self) -> Run:
         """Every second draw, counting back from the last, so that later ones keep the spacing."""
         kept = np.arange((self.draws - 1) % 2, self.draws, 2)
         return Run(

@@ -61,7 +61,7 @@ class Boundaries:
     weights: Floats  # (E,) of the typical density
 
     @classmethod
-    def of(cls, kernels: Kernels, weights: Floats, controls: Points) -> "Boundaries":
+    def of(cls, kernels: Kernels, weights: Floats, controls: Points) -> Boundaries:
         controls = binned(controls, 32)
         seen = np.bincount(controls.known, controls.count, 2)
         distance = _distances(kernels, weights, controls[controls.known == seen.argmax()])
@@ -69,7 +69,7 @@ class Boundaries:
         members /= members.sum(axis=1, keepdims=True)
         box = np.array([[-8.0 - _LEVELLING, 8.0 + _LEVELLING], _SLOPES])
         for _ in range(3):
-            axes = map(np.linspace, box[:, 0], box[:, 1], (_PLACES, _STEPS))
+            axes = map(np.linspace, box[:, 0], box[:, 1], (_PLACES, _STEPS), strict=True)
             place, slope = grid = np.reshape(np.meshgrid(*axes), (2, -1))
             rise = slope[:, None] * (distance - place[:, None])
             positive = logistic(rise)

@@ -27,7 +27,7 @@ class Frame:
     level_scale: Floats
 
     @classmethod
-    def at(cls, coordinates: Coordinates, optimum: Optimum) -> "Frame":
+    def at(cls, coordinates: Coordinates, optimum: Optimum) -> Frame:
         gaussian, pooling = optimum.gaussian, optimum.pooling
         outer = pooling.outer() if pooling else (gaussian.centre, gaussian.scale)
         shape = gaussian.level_centre.shape

@@ -20,14 +20,14 @@ class Arrow:
     blocks: Floats  # (G, J, J)
     edge: Floats  # (G, J, S)
 
-    def turned(self, axes: Floats) -> "Arrow":
+    def turned(self, axes: Floats) -> Arrow:
         """With each level's values on its own (G, J, J) axes."""
         own_slope = (self.own_slope[:, None] @ axes)[:, 0]
         return Arrow(
             self.slope, self.corner, own_slope, axes.mT @ self.blocks @ axes, axes.mT @ self.edge
         )
 
-    def without(self, left_out: Mask) -> "Arrow":
+    def without(self, left_out: Mask) -> Arrow:
         """As if the data said nothing of some of the (G, J) values."""
         kept = ~left_out
         blocks, edge = self.blocks * kept[..., None] * kept[:, None], self.edge * kept[..., None]

@@ -41,7 +41,7 @@ class Pilot:
 
     @classmethod
     @one_blas_thread()
-    def of(cls, model: Model, pooled: Points, parts: Sequence[Points] = ()) -> "Pilot":
+    def of(cls, model: Model, pooled: Points, parts: Sequence[Points] = ()) -> Pilot:
         """The kernels cover the controls too."""
         kernels, sample = kernels_for(model, pooled, parts), pooled.sample
         prior = CurvePrior.on(kernels)

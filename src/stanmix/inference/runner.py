@@ -48,7 +48,7 @@ class SamplerOptions:
     @classmethod
     def read(
         cls, chains: int, draws: int, cores: int | None, progress: bool | None, compress: bool
-    ) -> "SamplerOptions":
+    ) -> SamplerOptions:
         return cls(
             arguments.whole_number(chains, "chains", 1, arguments.MAX_CHAINS),
             arguments.whole_number(draws, "draws", 1, arguments.MAX_DRAWS),

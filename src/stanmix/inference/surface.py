@@ -84,14 +84,14 @@ class Predictors:
                 self.back[place] = np.zeros((size, self.count))
                 self.back[place][:, rows] = own.T / np.square(own).sum(axis=1)
 
-    def matrix(self, params: Params) -> "csr_array":
+    def matrix(self, params: Params) -> csr_array:
         """(cells * D, P) at one set of parameters."""
         if self.design.force:
             return self.model.regression.matrix(self.design.linearised(params), self.back)
         return self._constant_matrix
 
     @cached_property
-    def _constant_matrix(self) -> "csr_array":
+    def _constant_matrix(self) -> csr_array:
         return self.model.regression.matrix(self.design, self.back)
 
     def of(self, params: Params) -> Floats:

@@ -84,7 +84,7 @@ class Classes:
     readout: Readout
 
     @classmethod
-    def of(cls, ensemble: Ensemble, positives: tuple[int, ...], readout: Readout) -> "Classes":
+    def of(cls, ensemble: Ensemble, positives: tuple[int, ...], readout: Readout) -> Classes:
         """From components in the order of their means."""
         if ensemble.space.circular:
             raise ValueError(
@@ -103,7 +103,7 @@ class Classes:
     def __len__(self) -> int:
         return len(self.ensemble)
 
-    def __getitem__(self, members: Ints) -> "Classes":
+    def __getitem__(self, members: Ints) -> Classes:
         return replace(self, ensemble=self.ensemble[members])
 
     @cached_property

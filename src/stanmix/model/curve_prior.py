@@ -64,7 +64,7 @@ class CurvePrior:
     roughness: float | None = None  # None if it is still to be learnt
 
     @classmethod
-    def on(cls, kernels: Kernels) -> "CurvePrior":
+    def on(cls, kernels: Kernels) -> CurvePrior:
         """Its outline is a flat density, which falls away where the kernels widen in the tails."""
         if kernels.circular:
             return cls(np.log(kernels.widths), waves(kernels) * ROUND_AMPLITUDE / _ROUGHNESS)
@@ -91,7 +91,7 @@ class CurvePrior:
     def base_weights(self) -> Floats:
         return softmax(np.maximum(self.outline - self.outline.max(), _LOWEST_OUTLINE), axis=0)
 
-    def about(self, u: Floats, roughness: float) -> "CurvePrior":
+    def about(self, u: Floats, roughness: float) -> CurvePrior:
         """With its broadest harmonics held near those of a pilot fit, which become the outline.
 
         Where there are no rows, a random walk is free to fall without end but can't rise, and the
@@ -104,7 +104,7 @@ class CurvePrior:
         outline = self.outline + self.harmonics @ (u * (1 - kept))
         return CurvePrior(outline, self.harmonics * np.sqrt(kept), roughness)
 
-    def keeping(self, contrast: Floats, curve: Floats) -> "CurvePrior":
+    def keeping(self, contrast: Floats, curve: Floats) -> CurvePrior:
         """Given that contrast @ curve is what it is for this curve."""
         direction = contrast @ self.harmonics
         move = direction * (contrast @ (curve - self.outline)) / (direction @ direction)

@@ -25,7 +25,7 @@ class Aim:
     value: float = np.nan
 
     @classmethod
-    def read(cls, specificity: Any, sensitivity: Any, at: Any, readout: Readout) -> "Aim":
+    def read(cls, specificity: Any, sensitivity: Any, at: Any, readout: Readout) -> Aim:
         options = {"specificity": specificity, "sensitivity": sensitivity, "at": at}
         given = [name for name, value in options.items() if value is not None]
         if len(given) > 1:
@@ -55,7 +55,7 @@ class Cutoffs:
     aim: Aim
 
     @classmethod
-    def of(cls, groups: Iterable[Classes], aim: Aim) -> "Cutoffs":
+    def of(cls, groups: Iterable[Classes], aim: Aim) -> Cutoffs:
         """Refuses an aim that is out of reach in most members of every group."""
         *values, short = np.stack([_cutoff(one, aim) for one in groups], axis=2)
         columns = dict(zip(("cutoff", "sensitivity", "specificity"), values, strict=True))

@@ -22,13 +22,13 @@ class Values(NamedTuple):
     arguments: list[Floats]  # the family's, in its order
     log_weights: Floats
 
-    def take(self, cells: Ints) -> "Values":
+    def take(self, cells: Ints) -> Values:
         def taken(array: Floats) -> Floats:
             return array if array.shape[2] == 1 else np.take(array, cells, axis=2)
 
         return Values(list(map(taken, self.arguments)), taken(self.log_weights))
 
-    def moved(self, family: Family, effects: dict[int, Floats], force: bool = False) -> "Values":
+    def moved(self, family: Family, effects: dict[int, Floats], force: bool = False) -> Values:
         """With effects added, on their links' scales, to the parameters in some places.
 
         With a `force` of infection, those of the weights multiply it, and not the odds.
@@ -135,7 +135,7 @@ class Design:
     def moves_components(self) -> bool:
         return bool(self.swap) or any(part.place >= MEAN for part in self.parts)
 
-    def only(self, cells: Ints) -> "Design":
+    def only(self, cells: Ints) -> Design:
         """Of these cells, numbered anew."""
         force, swap = self.force, self.swap
         return Design(
@@ -186,7 +186,7 @@ class Design:
             sums[WEIGHTS][:, 1] += np.log(met)
         return sums
 
-    def linearised(self, params: Params) -> "Design":
+    def linearised(self, params: Params) -> Design:
         """With the slopes of a force of infection, at one set of parameters, as its block."""
         if not (force := self.force):
             return self

@@ -34,7 +34,7 @@ class Ensemble:
     @classmethod
     def typical(
         cls, family: Family, space: Space, params: Params, extras: tuple[str, ...]
-    ) -> "Ensemble":
+    ) -> Ensemble:
         """Of the typical row."""
         arguments = [values[:, None, :, None] for values in params.arguments]
         return cls(family, space, arguments, params.p[:, None, :, None], extras, (), np.ones(1))
@@ -42,10 +42,10 @@ class Ensemble:
     def __len__(self) -> int:
         return len(self.weights)
 
-    def __getitem__(self, rows: slice | Ints) -> "Ensemble":
+    def __getitem__(self, rows: slice | Ints) -> Ensemble:
         return self._each(lambda array: array[rows])
 
-    def _each(self, change: Callable[[Floats], Floats]) -> "Ensemble":
+    def _each(self, change: Callable[[Floats], Floats]) -> Ensemble:
         arguments = list(map(change, self.arguments))
         return replace(self, arguments=arguments, weights=change(self.weights))
 
@@ -76,17 +76,17 @@ class Ensemble:
         total: Floats = self.weights.sum(axis=3)
         return total
 
-    def thinned(self, count: int) -> "Ensemble":
+    def thinned(self, count: int) -> Ensemble:
         return self[evenly(len(self), count)]
 
-    def only(self, places: Ints) -> "Ensemble":
+    def only(self, places: Ints) -> Ensemble:
         """With some of its groups; without groups, with a copy for each place."""
         arguments = [x if x.shape[1] == 1 else x[:, places] for x in self.arguments]
         groups = tuple(self.groups[place] for place in places) if self.groups else ()
         weights, shares = self.weights[:, places], np.full(len(places), 1 / len(places))
         return replace(self, arguments=arguments, weights=weights, groups=groups, shares=shares)
 
-    def pooled(self) -> "Ensemble":
+    def pooled(self) -> Ensemble:
         """The whole population, as a mixture without groups."""
         if len(self.shares) == 1:
             return replace(self, groups=())
@@ -99,12 +99,12 @@ class Ensemble:
         )
         return replace(joined, groups=(), shares=np.ones(1))
 
-    def within(self) -> "Ensemble":
+    def within(self) -> Ensemble:
         """With each component's weight set to 1, so that its own distribution can be read."""
         weights = self.weights + 1e-300
         return replace(self, weights=weights / weights.sum(axis=3, keepdims=True))
 
-    def on_scale_of(self, space: Space) -> "Ensemble":
+    def on_scale_of(self, space: Space) -> Ensemble:
         """The same distributions on another fit's internal scale."""
         own = self.space
         if isinstance(own, Line) and isinstance(space, Line) and own.log == space.log:
@@ -127,7 +127,7 @@ class Ensemble:
             )
         return self
 
-    def central(self) -> "Ensemble":
+    def central(self) -> Ensemble:
         """One typical member, at the middle of each parameter's draws."""
         if self.weights.shape[3] > 1:
             # Pieces need not correspond from one member to the next.
@@ -168,7 +168,7 @@ class Ensemble:
         total: Floats = (self.weights.reshape(batch, groups, 1, -1) @ each)[:, :, 0]
         return total
 
-    def _in_chunks(self, function: Callable[["Ensemble", Floats], Floats], x: Floats) -> Floats:
+    def _in_chunks(self, function: Callable[[Ensemble, Floats], Floats], x: Floats) -> Floats:
         parts = chunks(len(self), x.shape[-1] * max(self.pieces, len(self.shares)))
         shared = x.size == x.shape[-1]
         return np.concatenate([function(self[b], x if shared else x[b]) for b in parts])

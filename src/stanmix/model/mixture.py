@@ -94,7 +94,7 @@ class Mixture:
         params: pd.Series,
         ranked: bool = False,
         readout: Readout | None = None,
-    ) -> "Mixture":
+    ) -> Mixture:
         """Wrap an ensemble of one member, whose components may be `ranked` already."""
         mixture = cls.__new__(cls)
         mixture.ensemble, mixture._named = ensemble, params

@@ -25,13 +25,13 @@ class Params:
     sds: Floats  # (B, K, T), of each term's coefficients; 0 for fixed terms
 
     @classmethod
-    def plain(cls, mu: Floats, spread: Floats, p: Floats, shapes: Floats | None = None) -> "Params":
+    def plain(cls, mu: Floats, spread: Floats, p: Floats, shapes: Floats | None = None) -> Params:
         """Of a model without covariates."""
         none = np.zeros((*mu.shape, 0))
         return cls(mu, spread, p, none if shapes is None else shapes, none, none)
 
     @classmethod
-    def join(cls, batches: Sequence["Params"]) -> "Params":
+    def join(cls, batches: Sequence[Params]) -> Params:
         return cls(*map(np.concatenate, zip(*(one.arrays for one in batches), strict=True)))
 
     @property
@@ -46,17 +46,17 @@ class Params:
     def __len__(self) -> int:
         return len(self.mu)
 
-    def __getitem__(self, rows: Any) -> "Params":
+    def __getitem__(self, rows: Any) -> Params:
         return Params(*(array[rows] for array in self.arrays))
 
-    def thinned(self, count: int) -> "Params":
+    def thinned(self, count: int) -> Params:
         return self if count >= len(self) else self[evenly(len(self), count)]
 
-    def permuted(self, order: Ints) -> "Params":
+    def permuted(self, order: Ints) -> Params:
         """With component j of set b taken from its component order[b, j]."""
         return self[np.arange(len(self))[:, None], order]
 
-    def central(self, circular: bool) -> "Params":
+    def central(self, circular: bool) -> Params:
         """One typical set, at the middle of each parameter's draws."""
         mu = np.angle(resultant(self.mu)) if circular else np.median(self.mu, 0)
         rest = (array.mean(0, keepdims=True) for array in self.arrays[2:])

@@ -34,14 +34,14 @@ class Weighted(NamedTuple):
     table: Table
     weights: Floats
 
-    def merged(self, names: list[str]) -> "Weighted":
+    def merged(self, names: list[str]) -> Weighted:
         """The distinct rows of those of these columns that it has, where they have any weight."""
         distinct, which = self.table.only(names).distinct()
         totals = np.bincount(which, self.weights)
         kept = np.flatnonzero(totals)
         return Weighted(distinct[kept], totals[kept] / totals.sum())
 
-    def thinned(self, count: int) -> "Weighted":
+    def thinned(self, count: int) -> Weighted:
         """At most that many rows, which stand for them all."""
         if len(self.table) <= count:
             return self

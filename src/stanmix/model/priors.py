@@ -19,11 +19,11 @@ class Prior:
     scale: float = 1.0
 
     @classmethod
-    def fixed_at(cls, value: float) -> "Prior":
+    def fixed_at(cls, value: float) -> Prior:
         return cls("uniform", value, value)
 
     @classmethod
-    def normal(cls, scale: float) -> "Prior":
+    def normal(cls, scale: float) -> Prior:
         """Of a coefficient, which needs no bounds."""
         return cls("norm", -np.inf, np.inf, scale=float(scale))
 
@@ -40,10 +40,10 @@ class Prior:
     def free(self) -> bool:
         return self.lower < self.upper
 
-    def within(self, lower: float, upper: float) -> "Prior":
+    def within(self, lower: float, upper: float) -> Prior:
         return replace(self, lower=max(self.lower, lower), upper=min(self.upper, upper))
 
-    def rescaled(self, shift: float, factor: float) -> "Prior":
+    def rescaled(self, shift: float, factor: float) -> Prior:
         """The prior of (x + shift) * factor."""
         lower, upper, loc = ((x + shift) * factor for x in (self.lower, self.upper, self.loc))
         return replace(self, lower=lower, upper=upper, loc=loc, scale=self.scale * factor)

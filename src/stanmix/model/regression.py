@@ -166,7 +166,7 @@ class Regression:
         ages = np.zeros(0) if table is None else term.ages(table)
         return Force(term, self.starts[self.terms.index(term)], ages)
 
-    def of_shift(self) -> "Regression":
+    def of_shift(self) -> Regression:
         """The terms that move all the means together, as those of a single component."""
         effects = [effect for effect in self.effects if effect.name == "shift"]
         return Regression(
@@ -215,7 +215,7 @@ class Regression:
         sds = [sd_of(effect, params) for effect in self.random]
         return flat, np.reshape(sds, (len(sds), len(params))).T
 
-    def matrix(self, design: Design, directions: dict[int, Floats]) -> "csr_array":
+    def matrix(self, design: Design, directions: dict[int, Floats]) -> csr_array:
         """(cells * D, P): from flat coefficients to each cell's effects along D directions.
 
         Args:
@@ -252,7 +252,7 @@ class Regression:
 
     def with_levels_of(
         self, table: Table, params: Params, fitted: Table | None = None
-    ) -> tuple["Regression", Params]:
+    ) -> tuple[Regression, Params]:
         """With a new draw for each unseen level, which is the same whenever it is asked for.
 
         A term of several factors takes those that the table lacks from `fitted`.

@@ -39,7 +39,7 @@ class Request:
         fixed: Any,
         formula: Any = None,
         opposite: bool = False,
-    ) -> "Request":
+    ) -> Request:
         kind = family_named(family)
         if arguments.flag(opposite, "opposite") and not (kind.circular and str(k) == "2"):
             raise ValueError(
@@ -61,12 +61,12 @@ class Request:
         return replace(request, formulas=read_formulas(formula))
 
     @classmethod
-    def read_classes(cls, family: str, priors: Any, fixed: Any, formula: Any) -> "Request":
+    def read_classes(cls, family: str, priors: Any, fixed: Any, formula: Any) -> Request:
         """Of `estimate_prevalence`."""
         return cls._read_smooth(family, 2, priors, fixed, formula)
 
     @classmethod
-    def _read_smooth(cls, family: str, k: int, priors: Any, fixed: Any, formula: Any) -> "Request":
+    def _read_smooth(cls, family: str, k: int, priors: Any, fixed: Any, formula: Any) -> Request:
         request = replace(cls.read(family, k, False, False, priors, fixed, formula), smooth=True)
         what = "estimate_prevalence" if k == 2 else 'k="smooth"'
         if request.family.circular and k == 2:
@@ -96,7 +96,7 @@ class Request:
                 )
         return request
 
-    def with_swaps(self) -> "Request":
+    def with_swaps(self) -> Request:
         if not self.family.circular or self.smooth or not self.k:
             raise ValueError(
                 "`non_targets` needs a circular family and a `k` of 1 or more, since swaps share "
@@ -116,7 +116,7 @@ class Request:
     def size(self) -> int:
         return len(self.components)
 
-    def without_covariates(self) -> "Request":
+    def without_covariates(self) -> Request:
         priors, fixed = (
             {name: value for name, value in given.items() if not is_coefficient(name)}
             for given in (self.priors, self.fixed)

@@ -37,7 +37,7 @@ class _Curves:
     tied: Mask  # (B, N - 1)
 
     @classmethod
-    def at(cls, classes: Classes, x: Floats) -> "_Curves":
+    def at(cls, classes: Classes, x: Floats) -> _Curves:
         """From increasing values, (N,) or (B, N)."""
         readout = classes.readout
         below, above = readout.around(x)

@@ -176,7 +176,7 @@ class Circle:
         angle: Floats = np.arctan2(*(_weighted_sum(part(x), weights) for part in (np.sin, np.cos)))
         return angle
 
-    def matches(self, other: "Circle") -> bool:
+    def matches(self, other: Circle) -> bool:
         """Whether a number means the same on both. A custom circle has no zero of its own."""
         named_apart = self.name != other.name and "custom" not in (self.name, other.name)
         return self.period == other.period and not named_apart

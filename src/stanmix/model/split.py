@@ -15,7 +15,7 @@ class Split:
     shapes: Floats  # (B, 2, E) the classes' kernel weights
     prevalence: Floats  # (B, 2) of all the rows, under the fixed boundary and under this one
 
-    def __getitem__(self, rows: slice | Ints) -> "Split":
+    def __getitem__(self, rows: slice | Ints) -> Split:
         return Split(self.p[rows], self.shapes[rows], self.prevalence[rows])
 
     def applied(self, smooth: Smooth, params: Params) -> Params:

@@ -34,7 +34,7 @@ class Sample:
     table: Table
     counts: Floats
 
-    def complete(self, names: list[str]) -> "Sample":
+    def complete(self, names: list[str]) -> Sample:
         """The observed rows that have all these covariates."""
         present = self.counts > 0
         for name in names:

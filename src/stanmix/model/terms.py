@@ -21,7 +21,7 @@ class Block(NamedTuple):
     values: Floats  # (rows, columns); 0 where a covariate is missing
     level: Ints | None = None
 
-    def only(self, cells: Ints) -> "Block":
+    def only(self, cells: Ints) -> Block:
         return Block(self.values[cells], None if self.level is None else self.level[cells])
 
 

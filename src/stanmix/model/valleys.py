@@ -44,7 +44,7 @@ class Profile:
     heights: Floats  # (B, E)
 
     @classmethod
-    def of(cls, kernels: Kernels, weights: Floats) -> "Profile":
+    def of(cls, kernels: Kernels, weights: Floats) -> Profile:
         """Beyond a detection limit only the mass is known, so it is spread thinly there."""
         x, (low, high) = kernels.centres, kernels.visible
         heights, spacing = weights @ kernels.densities(x).T, np.gradient(x)

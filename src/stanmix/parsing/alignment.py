@@ -17,7 +17,7 @@ class RowIndex:
     given: bool | None
 
     @classmethod
-    def of(cls, y: Any, column: pd.Series) -> "RowIndex":
+    def of(cls, y: Any, column: pd.Series) -> RowIndex:
         return cls(column.index, isinstance(y, pd.Series))
 
     def beside(self, values: Any, name: str) -> pd.Series:

@@ -58,7 +58,7 @@ def number_list(values: Any, name: str) -> list[float]:
 def generator(seed: Any) -> np.random.Generator:
     try:
         return np.random.default_rng(seed)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(
             f"`seed` must be a non-negative whole number or None; got {seed!r}."
         ) from None

@@ -14,7 +14,7 @@ class Accepted:
     offered: bool = True  # whether the call has an `accept` argument
 
     @classmethod
-    def read(cls, accept: Any, checks: tuple[str, ...] = CHECKS) -> "Accepted":
+    def read(cls, accept: Any, checks: tuple[str, ...] = CHECKS) -> Accepted:
         names = accept if isinstance(accept, list | tuple | set) else [accept]
         names = [] if accept is None else names
         if not all(isinstance(name, str) and name in checks for name in names):
@@ -27,7 +27,7 @@ class Accepted:
     def __contains__(self, check: str) -> bool:
         return check in self.names
 
-    def also(self, *checks: str) -> "Accepted":
+    def also(self, *checks: str) -> Accepted:
         return replace(self, names=self.names | set(checks))
 
     def remedy(self, advice: str, check: str, condition: str) -> str:

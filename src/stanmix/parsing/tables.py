@@ -22,14 +22,14 @@ class Column:
     values: Floats
     labels: tuple[Label, ...] | None = None
 
-    def __getitem__(self, rows: Any) -> "Column":
+    def __getitem__(self, rows: Any) -> Column:
         return Column(self.values[rows], self.labels)
 
     @property
     def missing(self) -> Floats:
         return np.isnan(self.values) if self.labels is None else self.values < 0
 
-    def blanked(self, rows: Floats) -> "Column":
+    def blanked(self, rows: Floats) -> Column:
         return Column(
             np.where(rows, np.nan if self.labels is None else -1, self.values), self.labels
         )
@@ -55,22 +55,22 @@ class Table:
     def __contains__(self, name: str) -> bool:
         return name in self.columns
 
-    def __getitem__(self, rows: Ints) -> "Table":
+    def __getitem__(self, rows: Ints) -> Table:
         return Table({name: column[rows] for name, column in self.columns.items()}, len(rows))
 
-    def only(self, names: Iterable[str]) -> "Table":
+    def only(self, names: Iterable[str]) -> Table:
         """Those of these columns that it has, in that order."""
         return Table({name: self.columns[name] for name in names if name in self}, len(self))
 
-    def beside(self, other: "Table") -> "Table":
+    def beside(self, other: Table) -> Table:
         return Table(self.columns | other.columns, len(self))
 
-    def crossed(self, other: "Table") -> "Table":
+    def crossed(self, other: Table) -> Table:
         """Each of its rows with each of the other's, which change fastest."""
         own, theirs = np.divmod(np.arange(len(self) * len(other)), len(other))
         return self[own].beside(other[theirs])
 
-    def distinct(self) -> tuple["Table", Ints]:
+    def distinct(self) -> tuple[Table, Ints]:
         """The distinct rows, sorted by the first column and so on, and which one each row is."""
         which = np.zeros(len(self), np.intp)
         for column in self.columns.values():
@@ -81,7 +81,7 @@ class Table:
             example[which] = np.arange(len(self))
         return self[example], which
 
-    def places_in(self, other: "Table") -> Ints:
+    def places_in(self, other: Table) -> Ints:
         """For each row, a row of the other table with the same values, or -1."""
         columns = {}
         for name, own in self.columns.items():

@@ -63,7 +63,7 @@ class Dial:
         return _UNITS.get(self.circle.name, "unit")
 
     @property
-    def whole(self) -> "Dial":
+    def whole(self) -> Dial:
         """For axes, the dial of the whole turn that holds both their ends; otherwise itself."""
         return Dial(_WHOLE_TURNS.get(round(self.circle.period, 3), self.circle))
 

@@ -39,7 +39,7 @@ class Curve:
     dashes: str = "solid"
 
     @classmethod
-    def single(cls, name: str, colour: str, mean: Floats, dashes: str = "solid") -> "Curve":
+    def single(cls, name: str, colour: str, mean: Floats, dashes: str = "solid") -> Curve:
         means = mean.reshape(-1, *mean.shape[-2:])
         return cls(name, colour, means, means[:0], dashes)
 
@@ -53,7 +53,7 @@ class Uncertainty:
     certain: bool
 
     @classmethod
-    def read(cls, scene: Scene, draws: Any, prob: Any, spread: int, single: int) -> "Uncertainty":
+    def read(cls, scene: Scene, draws: Any, prob: Any, spread: int, single: int) -> Uncertainty:
         """For a plot whose panels have `spread` curves with uncertainty and `single` without."""
         prob, members = arguments.probability(prob, "prob"), len(scene.ensemble)
         if draws is None:

@@ -28,7 +28,7 @@ class Peaks:
     notes: list[str]
 
     @classmethod
-    def of(cls, model: Fit | Mixture, scene: Scene, prob: float, accept: Any) -> "Peaks":
+    def of(cls, model: Fit | Mixture, scene: Scene, prob: float, accept: Any) -> Peaks:
         space, certain = scene.ensemble.space, len(scene.ensemble) == 1
         every = _peaks_by_panel(model, scene, prob, accept)
         table = every[every["probability"] >= LIKELY].reset_index(drop=True)

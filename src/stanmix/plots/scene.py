@@ -72,7 +72,7 @@ class Scene:
     def facets(self, square: bool = False, taller: float = 1) -> list[Any]:
         return self._facets.layout(square, taller)
 
-    def panel(self, number: int) -> "Scene":
+    def panel(self, number: int) -> Scene:
         """One panel as a scene without groups."""
         own = self.sample[self.sample.cell == number]
         ensemble = self.ensemble.only(np.array([number])).pooled()

@@ -27,7 +27,7 @@ def arviz_tree(
     quantities: list[Quantity],
     log_likelihood: bool,
     dimensions: bool = False,
-) -> "xarray.DataTree":
+) -> xarray.DataTree:
     """With `dimensions`, the levels of a factor share a variable. Otherwise each has its own."""
     import xarray
 
@@ -63,8 +63,8 @@ def arviz_tree(
 
 
 def _posterior(
-    quantities: list[Quantity], draws: "xarray.Coordinates", dimensions: bool
-) -> "xarray.Dataset":
+    quantities: list[Quantity], draws: xarray.Coordinates, dimensions: bool
+) -> xarray.Dataset:
     import xarray
 
     def escaped(name: str) -> str:

@@ -31,7 +31,7 @@ def shape_lines(evidence: Evidence) -> list[str]:
     titles = label_titles(population.groups) if factors else ["All rows"]
     texts = [_shape(circle, one) for one in population.each_group()]
     if model.groups or model.regression.formulas:
-        texts = list(map("{}: {}".format, titles, texts))
+        texts = list(map("{}: {}".format, titles, texts, strict=True))
     return ["Peaks, with 95% intervals", *texts]
 
 

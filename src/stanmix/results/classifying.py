@@ -57,7 +57,7 @@ class Assay:
     @classmethod
     def of(
         cls, population: Population, positives: tuple[int, ...], observations: Observations
-    ) -> "Assay":
+    ) -> Assay:
         if not population.model.is_identified:
             raise ValueError(
                 "Nothing in the data says where the negatives end; the printed fit says why. Add "

@@ -51,7 +51,9 @@ def compare(fits: Mapping[Any, Fit]) -> pd.DataFrame:
             not fit.model.space.circular or fit.model.space.scale == first.model.space.scale
         )
         lacking = bool(fit.observations.rows.incomplete + first.observations.rows.incomplete)
-        if not same_period or not all(map(np.array_equal, data[name][1:], reference[1:])):
+        if not same_period or not all(
+            map(np.array_equal, data[name][1:], reference[1:], strict=True)
+        ):
             raise ValueError(
                 f"{name!r} and {first_name!r} were fitted to different data, so they can't be "
                 "compared. Give both the same y, units, counts, limits and known"

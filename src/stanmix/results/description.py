@@ -67,7 +67,7 @@ class MeanVector:
     arc: tuple[float, float] | None  # the direction's interval, unless the vector may well be 0
 
     @classmethod
-    def of_sample(cls, angles: Floats, counts: Floats, prob: float, step: float) -> "MeanVector":
+    def of_sample(cls, angles: Floats, counts: Floats, prob: float, step: float) -> MeanVector:
         """With the large-sample interval from the circular standard error, which assumes no family.
 
         Student's t stands in for the normal, for small samples.
@@ -88,7 +88,7 @@ class MeanVector:
         return cls(direction, length, (direction - np.arcsin(sine), direction + np.arcsin(sine)))
 
     @classmethod
-    def of_draws(cls, directions: Floats, lengths: Floats, prob: float) -> "MeanVector":
+    def of_draws(cls, directions: Floats, lengths: Floats, prob: float) -> MeanVector:
         """Medians and the central interval, of directions that have no seam among them."""
         low, high = interval_levels(prob)
         lower, middle, upper = np.quantile(directions, [low, 0.5, high])

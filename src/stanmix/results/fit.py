@@ -138,7 +138,7 @@ class Fit:
         """A row per parameter, with its central `prob` interval and its convergence."""
         return location_table(self.draws, prob).join(self.posterior.convergence)
 
-    def at(self, table: Any = None, weights: Any = None, **values: Any) -> "Fit":
+    def at(self, table: Any = None, weights: Any = None, **values: Any) -> Fit:
         """The same posterior, asked about the rows of `table`, or about `values` crossed.
 
         Covariates that are left out are averaged over the fitted rows. An unseen level of a random
@@ -354,12 +354,12 @@ class Fit:
             arguments.check_cells(4 * n * len(chosen), "Those data sets", "Lower `draws` or `n`.")
         return new_rows.predicted(self.population(), n, chosen, rng)
 
-    def sample_prior(self, seed: Any = 0) -> "Fit":
+    def sample_prior(self, seed: Any = 0) -> Fit:
         """The same model with the data ignored: as many independent draws from its prior."""
         params = self.model.sample_prior(len(self.posterior.params), arguments.generator(seed))
         return replace(self, posterior=independent(self.model, params, self.chains), is_prior=True)
 
-    def to_arviz(self, log_likelihood: bool = False) -> "xarray.DataTree":
+    def to_arviz(self, log_likelihood: bool = False) -> xarray.DataTree:
         """An ArviZ DataTree. `log_likelihood` adds that group, with its rows-by-draws array."""
         parts = self.model, self.observations, self.posterior, self._quantities
         return arviz_tree(*parts, log_likelihood)

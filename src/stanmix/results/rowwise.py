@@ -75,7 +75,7 @@ class Members:
     def __len__(self) -> int:
         return len(self.draws)
 
-    def __getitem__(self, rows: slice | Ints) -> "Members":
+    def __getitem__(self, rows: slice | Ints) -> Members:
         return replace(self, draws=self.draws[rows])
 
     @property

@@ -39,7 +39,7 @@ class SavedFailure(Exception):
         self.type_name, self.message = type_name, message
 
     @classmethod
-    def of(cls, error: BaseException) -> "SavedFailure":
+    def of(cls, error: BaseException) -> SavedFailure:
         return error if isinstance(error, cls) else cls(type(error).__name__, str(error))
 
     def __str__(self) -> str:
@@ -69,7 +69,7 @@ def write_many(path: str | os.PathLike[str], many: Many) -> None:
 
 def _tree(
     model: Model, observations: Observations, posterior: Posterior, is_prior: bool
-) -> "xarray.DataTree":
+) -> xarray.DataTree:
     import xarray
 
     arrays = format_2.write(model, observations, posterior, is_prior)
@@ -80,7 +80,7 @@ def _tree(
     return tree
 
 
-def _trees(many: Many) -> Iterator[tuple[str, "xarray.DataTree"]]:
+def _trees(many: Many) -> Iterator[tuple[str, xarray.DataTree]]:
     """Each fit's tree under the name of its group, and then the root with the list of them."""
     import xarray
 
@@ -102,7 +102,7 @@ def _trees(many: Many) -> Iterator[tuple[str, "xarray.DataTree"]]:
 
 
 def _write_trees(
-    path: str | os.PathLike[str], trees: Iterable[tuple[str, "xarray.DataTree"]]
+    path: str | os.PathLike[str], trees: Iterable[tuple[str, xarray.DataTree]]
 ) -> None:
     """Group by group, since one DataTree of many fits would take quadratic time to build."""
     import h5netcdf
