@@ -6,9 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[Any]
-Ints = NDArray[Any]
-Mask = NDArray[Any]
+type Floats = NDArray[np.float64]
+type Complexes = NDArray[np.complex128]
+# Of any width, since long arrays of codes are int8 or int32 to save memory.
+type Ints = NDArray[np.integer[Any]]
+type Mask = NDArray[np.bool]
+# Where the dtype is known only at run time, as for a column of numbers or of codes.
+type AnyArray = NDArray[Any]
 
 # Small enough to stay in cache, large enough to hide NumPy's overhead.
 CHUNK_CELLS = 200_000
@@ -66,7 +70,7 @@ def systematic(weights: Floats, count: int) -> tuple[Ints, Floats]:
     return chosen, times * weights.sum() / count
 
 
-def run_starts(sorted_values: Ints) -> Ints:
+def run_starts(sorted_values: Floats | Ints) -> Ints:
     """Where each run of equal values begins."""
     changes = np.ones(len(sorted_values), bool)
     changes[1:] = sorted_values[1:] != sorted_values[:-1]
@@ -82,7 +86,7 @@ def tally(values: Floats, counts: Floats | None) -> tuple[Floats, Floats]:
     return distinct, np.bincount(inverse, counts)
 
 
-def ranks(values: Floats) -> Ints:
+def ranks(values: AnyArray) -> Ints:
     """The place of each value among the distinct ones."""
     if values.dtype.kind != "i" or not len(values) or np.ptp(values) > 4 * len(values) + 10_000:
         return np.unique(values, return_inverse=True)[1]

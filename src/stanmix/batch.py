@@ -36,7 +36,7 @@ MAX_FITS = arguments.MAX_GROUPS
 _ROW_ARGUMENTS = ("groups", "counts", "known")
 
 # A column's label, or nothing if `y` is one column. A fit's key starts with it.
-_Prefix = tuple[Label, ...]
+type _Prefix = tuple[Label, ...]
 
 
 class _Settings(NamedTuple):

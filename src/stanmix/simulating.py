@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stanmix.arrays import Floats, Ints
+from stanmix.arrays import AnyArray, Floats, Ints
 from stanmix.data.covariates import Data, with_covariates
 from stanmix.data.non_targets import non_target_table, with_non_targets
 from stanmix.data.rows import Rows
@@ -194,7 +194,8 @@ def _with_covariates(
     truth = model.regression.sample_prior(truth, rng)
     drawn = row_table(*generator.rows_from(truth, rng), model.components).set_axis(table.index)
     rows, params = generator.rows, first_values(model.quantities(truth))
-    fitted = Weighted(rows.cells, np.bincount(rows.cell))
+    sizes: AnyArray = np.bincount(rows.cell)  # Integers, which serve as weights too.
+    fitted = Weighted(rows.cells, sizes)
     others = None if rows.non_targets is None else NonTargets(*fitted, rows.non_targets)
     everyone = Population(model, truth, fitted, non_targets=others)
     whole = Mixture.of(everyone.ensemble(), params, ranked=True)

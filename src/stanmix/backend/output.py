@@ -11,9 +11,9 @@ from stanmix.arrays import Floats
 STATISTICS = ("lp", "acceptance_rate", "step_size", "tree_depth", "n_steps", "diverging", "energy")
 STEP_SIZE, DIVERGING = STATISTICS.index("step_size"), STATISTICS.index("diverging")
 
-Variables = dict[str, Floats]
+type Variables = dict[str, Floats]
 # (draws, STATISTICS), the draws of some variables, and the last draw of them all.
-ChainOutput = tuple[Floats, Variables, Variables]
+type ChainOutput = tuple[Floats, Variables, Variables]
 
 
 def read_chain(path: Path, wanted: Collection[str], draws: int, thin: int) -> ChainOutput:

@@ -82,8 +82,8 @@ def with_covariates(
         column = read_covariate(given, name, bool(numeric), own, accepted)
         columns[name] = column = column.blanked(~needed[name])
         if numeric and accepted.offered:
-            codes = codes_on_line(column.values[rows.usable & ~column.missing])
-            refuse_codes(given, column.values, codes, accepted, name)
+            suspects = codes_on_line(column.values[rows.usable & ~column.missing])
+            refuse_codes(given, column.values, suspects, accepted, name)
     lacking = np.any([needed[name] & one.missing for name, one in columns.items()], axis=0)
     if rows.usable.any() and not (rows.usable & ~lacking).any():
         name = max(columns, key=lambda name: np.count_nonzero(columns[name].missing))

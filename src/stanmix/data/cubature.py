@@ -16,7 +16,7 @@ from stanmix.arrays import Floats, Ints, evenly, run_starts
 from stanmix.data.points import Points
 
 # Gives the (P, N) log-likelihoods of N points under P sets of parameters.
-Probe = Callable[[Points], Floats]
+type Probe = Callable[[Points], Floats]
 
 # Points that are reduced at once, and that the ways are found from.
 _BLOCK = 6000

@@ -1,5 +1,7 @@
 """Heaps of rows on one value: a detection limit, or a placeholder such as 0 for a calm."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 
@@ -19,7 +21,7 @@ _CHANCE = 1e-6
 _FEWEST_VALUES = 7
 
 
-def refuse_pile_up(ties: Ties, censored: dict[int, float], accepted: Accepted) -> None:
+def refuse_pile_up(ties: Ties, censored: Mapping[int, float], accepted: Accepted) -> None:
     """Refuse a heap at an end of the line. `censored` counts the rows beyond each end."""
     total = ties.total + sum(censored.values())
     for side in (-1, 1) if len(ties) > 1 and "heap" not in accepted else ():

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from stanmix.arrays import Floats, Mask, run_starts
+from stanmix.arrays import Floats, Ints, Mask, run_starts
 from stanmix.data.covariates import Data
 from stanmix.data.points import Points
 from stanmix.data.rounding import Rounding
@@ -26,7 +26,7 @@ class Observations:
     design: Design = field(default_factory=Design)  # of the rows' cells
     data: Data = field(default_factory=Data)
 
-    def points(self, rows: Rows, keep: Mask) -> Points:
+    def points(self, rows: Rows, keep: Mask | Ints) -> Points:
         """Some of these rows, or of new ones measured the same way, in their own order."""
         y, side = rows.y[keep], rows.side[keep]
         if self.rounding:
@@ -42,7 +42,7 @@ class Observations:
         changed.__dict__["table"] = replace(self.table, design=design)
         return changed
 
-    def _on_lattice(self, rounding: Rounding, y: Floats, side: Floats) -> Floats:
+    def _on_lattice(self, rounding: Rounding, y: Floats, side: Ints) -> Floats:
         """The middle of each rounded row's interval, and the edge of each censored one's."""
         placed = rounding.moved(y, 0.5 * rounding.down)
         for direction in (-1, 1):

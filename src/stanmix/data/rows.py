@@ -22,7 +22,7 @@ from stanmix.parsing.overrides import Accepted
 from stanmix.parsing.readings import Readings, read, read_plain
 from stanmix.parsing.tables import Table
 
-Limits = tuple[float, float]
+type Limits = tuple[float, float]
 NO_LIMITS = (-np.inf, np.inf)
 _MAX_COUNT = 1e9
 
@@ -142,7 +142,8 @@ def read_rows(
             'limit, pass limits=(that limit, None); otherwise use a family without "log".'
         )
         refuse_rows(column, values <= 0, "y", "is zero or negative", remedy)
-    control, missing = np.full(len(column), -1, np.int8), int(np.isnan(values).sum())
+    control: Ints = np.full(len(column), -1, np.int8)
+    missing = int(np.isnan(values).sum())
     if known is not None:
         control = _read_known(index.beside(known, "known"), components)
     cell = np.zeros(len(column), np.int8)

@@ -8,7 +8,7 @@ from stanmix.inference.modes import Mode
 from stanmix.inference.runner import Runner
 from stanmix.model.parameters import Params
 
-Basin = tuple[Ints, Ints]  # its chains and its modes
+type Basin = tuple[Ints, Ints]  # its chains and its modes
 
 
 def visits(runner: Runner, modes: list[Mode], params: Params) -> Floats:

@@ -27,7 +27,8 @@ def mean_rank(points: Points, among: Points) -> tuple[float, float]:
     """From 0 to 1, and its standard error if both come from one distribution."""
     x, counts = tally(among.x, among.count)
     below = np.append(0, np.cumsum(counts)) / among.total
-    ranks = sum(below[np.searchsorted(x, points.x, side)] for side in ("left", "right")) / 2
+    left, right = np.searchsorted(x, points.x, "left"), np.searchsorted(x, points.x, "right")
+    ranks = (below[left] + below[right]) / 2
     error = np.sqrt((1 / points.total + 1 / among.total) / 12)
     return float(ranks @ points.count / points.total), float(error)
 
@@ -73,7 +74,8 @@ class Boundaries:
             place, slope = grid = np.reshape(np.meshgrid(*axes), (2, -1))
             rise = slope[:, None] * (distance - place[:, None])
             positive = logistic(rise)
-            own = np.where(controls.known, positive @ members.T, logistic(-rise) @ members.T)
+            if_positive: Floats = positive @ members.T
+            own = np.where(controls.known, if_positive, logistic(-rise) @ members.T)
             # Jeffreys's prior on the prevalence, which doesn't discount none or all.
             spread = np.sqrt((positive @ weights) * (logistic(-rise) @ weights))
             prior = np.log((positive * logistic(-rise)) @ weights * slope / spread + 1e-300)

@@ -8,7 +8,7 @@ from itertools import cycle, islice
 import numpy as np
 import pandas as pd
 
-from stanmix.arrays import Floats, evenly, log_sum_exp, softmax
+from stanmix.arrays import Floats, Ints, evenly, log_sum_exp, softmax
 from stanmix.backend.output import DIVERGING, STATISTICS
 from stanmix.data.compression import binned, reduced
 from stanmix.data.points import Points
@@ -215,7 +215,7 @@ def _weigh_apart(runner: Runner, modes: list[Mode], found: list[Basin], pilot: R
     mass = np.array([masses(modes)[members].sum() for _, members in found])
     # Each chain takes its share from every basin, so that any one chain is a fair sample.
     positions = (np.arange(draws)[None] + (np.arange(chains)[:, None] + 0.5) / chains) / draws
-    basin_of_draw = np.minimum(np.searchsorted(np.cumsum(mass), positions), len(mass) - 1)
+    basin_of_draw: Ints = np.minimum(np.searchsorted(np.cumsum(mass), positions), len(mass) - 1)
     basin_of_draw = runner.rng.permuted(basin_of_draw, axis=1).ravel()
     batches, statistics, diagnosed, shares = [], [], [], []
     for number, (own_chains, members) in enumerate(found):

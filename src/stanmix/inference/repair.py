@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from stanmix.arrays import Floats, Mask
+from stanmix.arrays import Floats, Ints, Mask
 from stanmix.inference.chains import Start
 from stanmix.inference.frames import Frame
 from stanmix.inference.modes import Mode
@@ -47,14 +47,15 @@ def restarts(mode: Mode, pilot: Params, ends: list[int], roaming: bool) -> list[
     return [Start(frame, *frame.whitened(outer[end], noise[end])) for end in ends]
 
 
-def _place_of_each(frame: Frame) -> Floats:
+def _place_of_each(frame: Frame) -> Ints:
     """For each free value, the place of its parameter; beyond them all for a coefficient."""
     coordinates, size = frame.coordinates, frame.coordinates.model.size
     places = np.full(coordinates.first_fixed + len(coordinates.fixed_rows), 99)
     places[:size], places[size : 2 * size - 1] = MEAN, WEIGHTS
     for place, own in enumerate(coordinates.other_places, 1):
         places[2 * size - 1 + own] = place
-    return places[coordinates.free]
+    free: Ints = places[coordinates.free]
+    return free
 
 
 def _loosened(frame: Frame) -> Frame:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from stanmix.arrays import Ints
+from stanmix.arrays import Floats, Ints
 from stanmix.data.compression import reduced
 from stanmix.data.points import Points
 from stanmix.inference.coordinates import distinct_spreads
@@ -225,7 +225,7 @@ def _catalytic_data(model: Model, design: Design, cells: Ints) -> dict[str, Any]
 
 def _distinct_rows(design: Design, used: Ints, place: int) -> tuple[Ints, Ints]:
     """A used cell for each distinct row of one parameter's design, and which row each cell has."""
-    columns = [design.force.ages] if design.force and place == WEIGHTS else []
+    columns: list[Floats | Ints] = [design.force.ages] if design.force and place == WEIGHTS else []
     for own, _, (values, level) in design.parts:
         if own == place:
             # One irrational mix of a term's columns tells its rows apart.

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from stanmix.arrays import Floats, Mask, chunks, log_sum_exp, run_starts
+from stanmix.arrays import Floats, Ints, Mask, chunks, log_sum_exp, run_starts
 from stanmix.data.points import Points
 from stanmix.inference import likelihood
 from stanmix.inference.coordinates import Coordinates
@@ -52,7 +52,7 @@ def _differences(values: Floats, steps: Floats) -> tuple[Floats, Floats]:
 
 
 @cache
-def _pairs(size: int) -> tuple[Floats, ...]:
+def _pairs(size: int) -> tuple[Ints, Ints]:
     return np.triu_indices(size, 1)
 
 

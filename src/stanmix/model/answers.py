@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stanmix.arrays import Floats, Ints, Mask, chunks
+from stanmix.arrays import Complexes, Floats, Ints, Mask, chunks
 from stanmix.model.ensemble import Ensemble
 from stanmix.model.families import Family
 from stanmix.model.spaces import TURN, Circle, Line, Space, read_position
@@ -59,13 +59,13 @@ def check_by_group(has_groups: bool, weights: Any) -> None:
         raise ValueError("`weights` combines the groups, so it can't go with `by_group=True`.")
 
 
-def mean_vectors(family: Family, mu: Floats, spread: Floats) -> Floats:
+def mean_vectors(family: Family, mu: Floats, spread: Floats) -> Complexes:
     """Of components on a circle, as complex numbers."""
     if not family.circular:
         raise ValueError(
             'A mean direction and a resultant length need a circular family, such as "von_mises".'
         )
-    vectors: Floats = np.exp(-np.square(family.sd(spread)) / 2) * np.exp(1j * mu)
+    vectors: Complexes = np.exp(-np.square(family.sd(spread)) / 2) * np.exp(1j * mu)
     return vectors
 
 

@@ -164,7 +164,8 @@ class Ensemble:
         batch, groups = self.weights.shape[:2]
         each = each.reshape(*each.shape[:2], -1, each.shape[-1])
         if each.shape[1] == 1:
-            return self.weights.reshape(batch, groups, -1) @ each[:, 0]
+            shared: Floats = self.weights.reshape(batch, groups, -1) @ each[:, 0]
+            return shared
         total: Floats = (self.weights.reshape(batch, groups, 1, -1) @ each)[:, :, 0]
         return total
 
@@ -237,7 +238,8 @@ class Ensemble:
             len(self), -1
         )
         x = np.sort(x % TURN if self.space.circular else x, axis=1)
-        return x if x.shape[1] <= most else x[:, evenly(x.shape[1], most)]
+        thinned: Floats = x if x.shape[1] <= most else x[:, evenly(x.shape[1], most)]
+        return thinned
 
     def sample(self, member: Ints, group: Ints, rng: np.random.Generator) -> tuple[Floats, Ints]:
         """One value y, and its component, from each given member and group."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from stanmix.arrays import Floats
+from stanmix.arrays import Floats, Ints
 
 # Kernels across the middle 99.6% of the data: at least, and at the finest spacing.
 _FEWEST, _FINEST = 40, 160
@@ -21,7 +21,7 @@ _BEYOND, _BEYOND_SDS = 0.25, 4
 
 
 def kernel_grid(
-    x: Floats, count: Floats, side: Floats, cell: float, parts: Sequence[tuple[Floats, Floats]] = ()
+    x: Floats, count: Floats, side: Ints, cell: float, parts: Sequence[tuple[Floats, Floats]] = ()
 ) -> tuple[Floats, Floats]:
     """The kernels' centres and sds: close where the data are, and ever wider in the tails.
 
@@ -72,7 +72,8 @@ def _spaced(
     spacing = np.minimum((gaps + GROWTH * distance).min(axis=1), span / _FEWEST)
     spacing = np.maximum(spacing, min(cell / 2, span / 8))
     steps = np.append(0, np.cumsum(np.diff(at) * 2 / (spacing[1:] + spacing[:-1])))
-    return np.interp(np.linspace(0, steps[-1], round(steps[-1]) + 1), steps, at)
+    centres: Floats = np.interp(np.linspace(0, steps[-1], round(steps[-1]) + 1), steps, at)
+    return centres
 
 
 def _quantiles(x: Floats, count: Floats, shares: Floats) -> Floats:

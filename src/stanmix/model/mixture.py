@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stanmix.arrays import Floats, chunks, softmax
+from stanmix.arrays import Floats, Ints, chunks, softmax
 from stanmix.model import answers, roc
 from stanmix.model.classes import Classes, read_positive
 from stanmix.model.cutoffs import Aim, Cutoffs
@@ -143,7 +143,7 @@ class Mixture:
         ensemble, column = self.ensemble, as_series(y, "y")
         x = ensemble.space.to_internal(read_positions(ensemble.space, column, "y"))
         x[np.isinf(x)] = np.nan
-        group = np.zeros(len(x), np.intp)
+        group: Ints = np.zeros(len(x), np.intp)
         if groups is None:
             ensemble = ensemble.pooled()
         else:

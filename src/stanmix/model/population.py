@@ -9,8 +9,9 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from stanmix.arrays import Floats, Ints, chunks, evenly, run_starts, systematic
+from stanmix.arrays import Complexes, Floats, Ints, chunks, evenly, run_starts, systematic
 from stanmix.model.answers import mean_vectors
 from stanmix.model.design import Values
 from stanmix.model.ensemble import Ensemble
@@ -189,19 +190,21 @@ class Population:
 
         return np.minimum(self.average(in_range), 1)
 
-    def mean_vector(self) -> Floats:
+    def mean_vector(self) -> Complexes:
         """(B, G) complex means of the unit vectors on a circle."""
         family = self.model.family
 
-        def summed(values: Values, shares: Floats) -> Floats:
-            each: Floats = (shares * mean_vectors(family, *values.arguments[:2])).sum(axis=1)
+        def summed(values: Values, shares: Floats) -> Complexes:
+            each: Complexes = (shares * mean_vectors(family, *values.arguments[:2])).sum(axis=1)
             return each
 
         return self.average(summed)
 
-    def average(
-        self, function: Callable[[Values, Floats], Floats], places: Collection[int] | None = None
-    ) -> Floats:
+    def average[T: np.inexact](
+        self,
+        function: Callable[[Values, Floats], NDArray[T]],
+        places: Collection[int] | None = None,
+    ) -> NDArray[T]:
         """(B, G, ...) sums over each group's cells of a (B, ..., C) function of `weighted`."""
         cells = self.cells(places)
         arguments.check_cells(len(self) * len(cells.labels), "That answer", "Use fewer levels.")

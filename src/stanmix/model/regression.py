@@ -313,4 +313,5 @@ class Regression:
 
 
 def sd_of(effect: Effect, params: Params) -> Floats:
-    return params.sds[:, np.abs(effect.loading).sum(axis=0).argmax(), effect.term]
+    sd: Floats = params.sds[:, np.abs(effect.loading).sum(axis=0).argmax(), effect.term]
+    return sd

@@ -7,7 +7,7 @@ import numpy as np
 from stanmix.arrays import Floats, Ints
 
 # The values of some members' functions, each at its own point.
-Functions = Callable[[Ints, Floats], Floats]
+type Functions = Callable[[Ints, Floats], Floats]
 
 _CLOSE = 1e-10
 _MOST_STEPS = 200

@@ -92,4 +92,7 @@ def _spaced(place: Floats, window: Floats) -> Floats:
         wanted = own / _KERNELS_PER_WINDOW + GROWTH * np.maximum(distance - own, 0)
         spacing = np.minimum(spacing, wanted)
     steps = np.append(0, np.cumsum(np.diff(at) * 2 / (spacing[1:] + spacing[:-1])))
-    return np.interp(np.linspace(0, steps[-1], round(steps[-1]), endpoint=False), steps, at)
+    centres: Floats = np.interp(
+        np.linspace(0, steps[-1], round(steps[-1]), endpoint=False), steps, at
+    )
+    return centres

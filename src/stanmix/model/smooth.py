@@ -11,7 +11,7 @@ from stanmix.model.parameters import Params
 from stanmix.model.regression import Regression
 from stanmix.model.valleys import Valley
 
-SmoothEvidence = Literal["valley", "controls", "nothing"]
+type SmoothEvidence = Literal["valley", "controls", "nothing"]
 
 
 @dataclass(frozen=True, eq=False)

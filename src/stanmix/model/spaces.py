@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from stanmix.arrays import Floats, safe_log
+from stanmix.arrays import Complexes, Floats, safe_log
 from stanmix.parsing.arguments import finite_number
 from stanmix.parsing.columns import as_series
 from stanmix.parsing.readings import Kind, read
@@ -28,9 +28,9 @@ def is_whole_turn(length: Any) -> Any:
     return length >= TURN - 1e-9
 
 
-def resultant(angle: Floats, axis: int = 0) -> Floats:
+def resultant(angle: Floats, axis: int = 0) -> Complexes:
     """The mean of unit vectors, as a complex number."""
-    mean: Floats = np.cos(angle).mean(axis=axis) + 1j * np.sin(angle).mean(axis=axis)
+    mean: Complexes = np.cos(angle).mean(axis=axis) + 1j * np.sin(angle).mean(axis=axis)
     return mean
 
 
@@ -76,7 +76,7 @@ class Line:
     def report_positions(self, x: Floats) -> Floats:
         return self.from_internal(x)
 
-    def canonical(self, y: Floats) -> Floats:
+    def canonical[T: Floats | float](self, y: T) -> T:
         return y
 
     def difference(self, a: Floats, b: Floats) -> Floats:
@@ -143,7 +143,7 @@ class Circle:
     def report_positions(self, x: Floats) -> Floats:
         return self.report_means(x)
 
-    def canonical(self, y: Floats) -> Floats:
+    def canonical(self, y: Floats | float) -> Floats:
         return self._within(y, self.start)
 
     def arc(self, lower: Any, upper: Any, name: str = "") -> tuple[float, float]:
@@ -158,7 +158,7 @@ class Circle:
             return start, self.period
         return start, (end - start) % self.period
 
-    def _within(self, y: Floats, start: float) -> Floats:
+    def _within(self, y: Floats | float, start: float) -> Floats:
         turns = np.floor((y - start) / self.period)
         wrapped = y - turns * self.period
         # A hair below the start would otherwise round to a whole period.
@@ -197,7 +197,7 @@ class Circle:
             )
 
 
-Space = Line | Circle
+type Space = Line | Circle
 
 UNITS = {
     name: Circle(period, name=name)

@@ -6,7 +6,7 @@ from itertools import combinations, pairwise
 
 import numpy as np
 
-from stanmix.arrays import Floats
+from stanmix.arrays import Floats, Mask
 from stanmix.model.terms import WEIGHTS, Catalytic, FixedTerms, Levels, Spline, through_knots
 from stanmix.model.variables import (
     Product,
@@ -41,7 +41,7 @@ class Sample:
             present &= ~self.table.columns[name].missing
         return Sample(self.table[np.flatnonzero(present)], self.counts[present])
 
-    def mean(self, values: Floats) -> Floats:
+    def mean(self, values: Floats | Mask) -> Floats:
         mean: Floats = self.counts @ values / self.counts.sum()
         return mean
 

@@ -205,7 +205,7 @@ class Catalytic:
         return np.asarray(np.clip(ages[:, None] - self.edges[:-1], 0, np.diff(self.edges)))
 
 
-Term = FixedTerms | Spline | Levels | Curve | Catalytic
+type Term = FixedTerms | Spline | Levels | Curve | Catalytic
 
 
 def factor_of(term: Term) -> Levels | None:

@@ -12,7 +12,7 @@ from stanmix.parsing.tables import Table
 
 # A factor's coding: a column for every level, for all but the first, or for each of their
 # orthonormal contrasts.
-Coding = Literal["number", "log", "every", "treatment", "contrasts"]
+type Coding = Literal["number", "log", "every", "treatment", "contrasts"]
 
 
 def helmert(size: int) -> Floats:
@@ -77,7 +77,7 @@ class Variable:
         return values
 
 
-Product = tuple[Variable, ...]
+type Product = tuple[Variable, ...]
 
 
 def product_names(product: Product) -> list[str]:

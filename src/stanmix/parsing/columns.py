@@ -6,8 +6,9 @@ from typing import Any, NoReturn
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from stanmix.arrays import Floats, Ints, Mask
+from stanmix.arrays import Ints, Mask
 from stanmix.parsing.arguments import MAX_ROWS
 
 MISSING_WORDS = ["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none"]
@@ -77,9 +78,11 @@ def distinct_text(column: pd.Series) -> tuple[Ints, pd.Series]:
     return codes, text.str.normalize("NFKC").str.strip()
 
 
-def spread_back(values: Floats, codes: Ints, missing: float = np.nan) -> Floats:
+def spread_back[T: np.generic](
+    values: NDArray[T], codes: Ints, missing: float = np.nan
+) -> NDArray[T]:
     """One value per distinct text, repeated for its rows."""
-    rows: Floats = np.append(values, values.dtype.type(missing))[codes]
+    rows: NDArray[T] = np.append(values, values.dtype.type(missing))[codes]
     return rows
 
 

@@ -20,7 +20,7 @@ class Use(NamedTuple):
     form: Literal["plain", "factor", "log"] = "plain"
 
 
-Product = tuple[Use, ...]
+type Product = tuple[Use, ...]
 
 
 class Smooth(NamedTuple):

@@ -16,7 +16,7 @@ from stanmix.parsing.arguments import MAX_GROUPS
 from stanmix.parsing.columns import refuse_rows
 from stanmix.parsing.overrides import Accepted
 
-Label = Hashable
+type Label = Hashable
 
 # A minus after a letter or digit is a hyphen, as in "site-1" and "5-9".
 _NUMBER_OR_WORD = re.compile(r"((?:(?<![\w\s])-)?(?:\d+(?:\.\d+)?|\binf\b))|([^\W\d_]+)")

@@ -24,7 +24,7 @@ _TRIAL_VALUES = 25
 _FOR_DATES = "For the time of year, pass `.dt.dayofyear` with units=Circle(period=365.25)."
 
 # "degree" is a number with a degree sign.
-Kind = Literal["number", "degree", "clock", "compass"]
+type Kind = Literal["number", "degree", "clock", "compass"]
 
 
 @dataclass(frozen=True)

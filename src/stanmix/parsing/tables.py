@@ -8,7 +8,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
-from stanmix.arrays import Floats, Ints, ranks
+from stanmix.arrays import AnyArray, Ints, Mask, ranks
 from stanmix.parsing.alignment import RowIndex
 from stanmix.parsing.columns import as_series
 from stanmix.parsing.formulas import nearest
@@ -19,17 +19,17 @@ from stanmix.parsing.labels import Label, as_label, label_column, places_of
 class Column:
     """Numbers, with NaN for missing; or, given `labels`, their codes, with -1 for missing."""
 
-    values: Floats
+    values: AnyArray
     labels: tuple[Label, ...] | None = None
 
     def __getitem__(self, rows: Any) -> Column:
         return Column(self.values[rows], self.labels)
 
     @property
-    def missing(self) -> Floats:
+    def missing(self) -> Mask:
         return np.isnan(self.values) if self.labels is None else self.values < 0
 
-    def blanked(self, rows: Floats) -> Column:
+    def blanked(self, rows: Mask) -> Column:
         return Column(
             np.where(rows, np.nan if self.labels is None else -1, self.values), self.labels
         )
@@ -72,7 +72,7 @@ class Table:
 
     def distinct(self) -> tuple[Table, Ints]:
         """The distinct rows, sorted by the first column and so on, and which one each row is."""
-        which = np.zeros(len(self), np.intp)
+        which: Ints = np.zeros(len(self), np.intp)
         for column in self.columns.values():
             own = ranks(column.values)
             which = ranks(which * (own.max(initial=0) + 1) + own) if which.any() else own
@@ -94,7 +94,8 @@ class Table:
         distinct, which = Table(columns, len(self) + len(other)).distinct()
         found = np.full(len(distinct), -1)
         found[which[len(self) :]] = np.arange(len(other))
-        return found[which[: len(self)]]
+        matches: Ints = found[which[: len(self)]]
+        return matches
 
     def row_labels(self) -> list[Label]:
         """Each row's label, or tuple of them for several columns; None if one is missing."""

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from stanmix.arrays import Floats, Mask, evenly
 
@@ -108,7 +109,9 @@ def _seconds(text: pd.Series, formats: list[str]) -> Floats:
     return seconds
 
 
-def _by_distinct(text: pd.Series, function: Callable[[pd.Series], Floats]) -> Floats:
+def _by_distinct[T: np.generic](
+    text: pd.Series, function: Callable[[pd.Series], NDArray[T]]
+) -> NDArray[T]:
     codes, distinct = pd.factorize(text)
-    values: Floats = function(pd.Series(distinct, dtype=object))[codes]
+    values: NDArray[T] = function(pd.Series(distinct, dtype=object))[codes]
     return values

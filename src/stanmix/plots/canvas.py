@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from stanmix.arrays import Floats
+from stanmix.arrays import Complexes, Floats
 from stanmix.model.spaces import Circle, Line, Space
 from stanmix.plots.dial import Dial, round_axes
 from stanmix.plots.style import POINT_BUDGET, number_labels, p9, plain, round_breaks, upright
@@ -66,9 +66,9 @@ class Flat:
     def xy(self, x: Floats, height: Floats) -> tuple[Floats, Floats]:
         return self.space.from_internal(x), height
 
-    def outline(self, x: Floats, height: Floats) -> Floats:
+    def outline(self, x: Floats, height: Floats) -> Complexes:
         """The path as it looks, as complex numbers on a panel about 1 across."""
-        shape: Floats = (x - x[0]) / np.ptp(x) + 0.7j * height / self.top
+        shape: Complexes = (x - x[0]) / np.ptp(x) + 0.7j * height / self.top
         return shape
 
     def bars(self, bars: pd.DataFrame) -> Any:
@@ -106,8 +106,8 @@ class Round:
     def xy(self, x: Floats, height: Floats) -> tuple[Floats, Floats]:
         return self.dial.xy(x, self.radius(height))
 
-    def outline(self, x: Floats, height: Floats) -> Floats:
-        shape: Floats = self.radius(height) * np.exp(1j * x) / (2 + 2 * _RISE)
+    def outline(self, x: Floats, height: Floats) -> Complexes:
+        shape: Complexes = self.radius(height) * np.exp(1j * x) / (2 + 2 * _RISE)
         return shape
 
     def bars(self, bars: pd.DataFrame) -> Any:
@@ -129,4 +129,4 @@ class Round:
         ]
 
 
-Canvas = Flat | Round
+type Canvas = Flat | Round

@@ -153,6 +153,6 @@ def _lanes(
         f"{labels[j]} (unmatched)"
         if j not in pairs
         else str(labels[j]) + f" (as {short[pairs[j]]})" * (not namesake[j][pairs[j]])
-        for j in order
+        for j in map(int, order)
     ]
     return np.argsort(order)[truth], names, matched[truth] != estimated

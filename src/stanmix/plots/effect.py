@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from plotnine import ggplot
 
-from stanmix.arrays import Floats, evenly
+from stanmix.arrays import Mask, evenly
 from stanmix.model.answers import read_range
 from stanmix.model.population import Population, Weighted
 from stanmix.model.regression import GROUP
@@ -112,7 +112,7 @@ def _check_levels(fit: Fit, what: str, between: Any, axes: list[Axis], accept: A
         fit.checked_population(factors, "mean", accept)
 
 
-def _axis(name: str, column: Column, used: Floats, horizontal: bool, alone: bool) -> Axis:
+def _axis(name: str, column: Column, used: Mask, horizontal: bool, alone: bool) -> Axis:
     used = used & ~column.missing
     values = np.unique(column.values[used])
     if column.labels is not None or len(values) <= (2 if horizontal else 5):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stanmix.arrays import Floats
+from stanmix.arrays import Complexes
 from stanmix.data.points import Points
 from stanmix.model.spaces import TURN
 from stanmix.parsing.labels import Label, places_of
@@ -73,7 +73,7 @@ def vector_layers(
     ]
 
 
-def _paths(dial: Dial, vector: MeanVector) -> list[tuple[str, Floats]]:
+def _paths(dial: Dial, vector: MeanVector) -> list[tuple[str, Complexes]]:
     """As complex numbers on the dial's face, where an axis has two ends."""
     paths = []
     if vector.arc is None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from plotnine import ggplot
 
-from stanmix.arrays import Floats, softmax
+from stanmix.arrays import Floats, Ints, softmax
 from stanmix.model.ensemble import Ensemble
 from stanmix.model.mixture import Mixture
 from stanmix.parsing import arguments
@@ -85,7 +85,7 @@ def _memberships(ensemble: Ensemble, x: Floats, shown: Floats) -> Floats:
     return np.tensordot(shown, softmax(ensemble.log_joint(x), axis=2), (1, 2))
 
 
-def _counterparts(other: Ensemble, ensemble: Ensemble, name: str) -> Floats:
+def _counterparts(other: Ensemble, ensemble: Ensemble, name: str) -> Ints:
     """For each of the other's components, the number of the ensemble's that is nearest."""
     if other.components != ensemble.components:
         raise ValueError(

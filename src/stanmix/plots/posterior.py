@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from plotnine import facet_wrap, ggplot
 
-from stanmix.arrays import Floats
+from stanmix.arrays import AnyArray, Floats
 from stanmix.data.lattices import lattice_step
 from stanmix.data.ties import Ties
 from stanmix.model.ensemble import Ensemble
@@ -64,7 +64,8 @@ def plot_posterior(
         typical = Ensemble.typical(model.family, circle, fit.posterior.params, model.extras)
         truth = renumbered_truth(truth, typical)
 
-    bars, marks = [], []
+    bars = []
+    marks: list[tuple[int, float]] = []
     for number, name in enumerate(names):
         draws = posterior[name].to_numpy(float)
         before = prior[name].to_numpy(float) if name in prior else np.zeros(0)
@@ -197,7 +198,9 @@ def _bulk(draws: Floats) -> tuple[float, float]:
 def _bars(draws: Floats, low: float, high: float, bins: int, source: str) -> pd.DataFrame:
     """Densities count all the draws, including those out of view."""
     edges = np.linspace(low, high, bins + 1)
-    values, counts = np.unique(draws[np.isfinite(draws)], return_counts=True)
+    # The counts are integers, which serve `Ties.many` as well as floats.
+    tallied: tuple[Floats, AnyArray] = np.unique(draws[np.isfinite(draws)], return_counts=True)
+    values, counts = tallied
     if Ties(values, counts).many and (step := lattice_step(values, Line())):
         # Draws on a grid need bins of whole steps.
         first, last = values[0] + step * np.rint((np.array([low, high]) - values[0]) / step)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stanmix.arrays import Floats
 from stanmix.data.observations import Observations
@@ -33,7 +34,10 @@ def weighted_prevalence(
             "`weights` combines the groups, so it can't go with `by` or `by_group=True`. "
             "For a table of the population, use fit.at(table, weights=...)."
         )
-    return prevalence(groups, positives) @ answers.population_shares(groups.groups, weights)
+    overall: Floats = prevalence(groups, positives) @ answers.population_shares(
+        groups.groups, weights
+    )
+    return overall
 
 
 def check_levels(
@@ -93,7 +97,7 @@ class Assay:
         model = self.population.model
         return model.size == 2 and not model.regression.moves_components
 
-    def _for_all(self, first: Floats) -> Floats:
+    def _for_all[T: np.generic](self, first: NDArray[T]) -> NDArray[T]:
         return np.repeat(first, max(len(self.population.groups), 1), axis=1)
 
     def _each(self, answer: Callable[[Classes], Floats]) -> Floats:

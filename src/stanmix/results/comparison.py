@@ -86,7 +86,7 @@ def compare(fits: Mapping[Any, Fit]) -> pd.DataFrame:
     return table
 
 
-def _data(fit: Fit, snap: bool) -> tuple[Floats, ...]:
+def _data(fit: Fit, snap: bool) -> tuple[Ints, Floats, Ints, Ints, Floats]:
     """An order of the usable rows that doesn't depend on the input's, then the rows in it."""
     rows = fit.observations.rows
     usable = rows.usable

@@ -55,7 +55,8 @@ def density_band(population: Population, y: Floats, prob: float) -> pd.DataFrame
         return np.log(band.reshape(len(at), -1) + 1e-300)
 
     def guessed(at: Points) -> Floats:
-        return np.tile(np.log(densities(central, at.x)[0].T + 1e-300), 3)
+        logs: Floats = np.tile(np.log(densities(central, at.x)[0].T + 1e-300), 3)
+        return logs
 
     if (finite := np.isfinite(x)).any():
         points = Points.at(x[finite], ensemble.space)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stanmix.arrays import Floats, Ints
+from stanmix.arrays import Floats, Ints, Mask
 from stanmix.data.points import Points
 from stanmix.model import answers
 from stanmix.model.design import Values
@@ -34,7 +34,7 @@ class Seen:
 
 
 # From the rows and each one's bin, to each bin's estimate and the rows that it rests on.
-Binned = Callable[[Seen, Ints], tuple[Floats, Floats]]
+type Binned = Callable[[Seen, Ints], tuple[Floats, Floats]]
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ def _parameters(model: Model) -> dict[str, list[Outcome]]:
     return options
 
 
-def _share(hits: Callable[[Seen], Floats]) -> Binned:
+def _share(hits: Callable[[Seen], Floats | Mask]) -> Binned:
     def binned(seen: Seen, bins: Ints) -> tuple[Floats, Floats]:
         rows = np.bincount(bins, seen.points.count)
         return np.bincount(bins, seen.points.count * hits(seen)) / np.maximum(rows, 1e-300), rows
@@ -157,9 +157,9 @@ def _mass(fit: Fit, between: Any) -> Outcome:
     lower, upper = arguments.pair(between, "between")
     low, high = answers.read_range(model.space, lower, upper)
 
-    def inside(seen: Seen) -> Floats:
+    def inside(seen: Seen) -> Mask:
         x = seen.points.x + 1e-9 * seen.points.side
-        hits: Floats = (
+        hits: Mask = (
             (x - low) % TURN < high - low if model.space.circular else (x >= low) & (x < high)
         )
         return hits

@@ -22,7 +22,7 @@ from stanmix.parsing.tables import Table
 from stanmix.results import asking, group_check, infection
 from stanmix.results.shape_check import Misfit, misfit
 
-RestsOn = Literal["valley", "controls", "shape", "nothing"]
+type RestsOn = Literal["valley", "controls", "shape", "nothing"]
 
 _DRAWS = 200
 # Classes that truly have the model's shape may overlap in any way, so only a model that also

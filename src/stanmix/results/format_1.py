@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from stanmix.arrays import Floats
+from stanmix.arrays import AnyArray
 from stanmix.data.covariates import Data
 from stanmix.data.observations import Observations
 from stanmix.data.rows import Rows
@@ -20,7 +20,7 @@ from stanmix.parsing.tables import Column, Table
 from stanmix.results import saved_labels, saved_parts
 
 
-def read(arrays: Mapping[str, Floats]) -> tuple[Model, Observations, Posterior, bool]:
+def read(arrays: Mapping[str, AnyArray]) -> tuple[Model, Observations, Posterior, bool]:
     """From the variables of the file's `stanmix` group. The last says whether it is a prior."""
     header = json.loads(arrays["header"].tobytes())
     saved, source = header["model"], arrays["source"]

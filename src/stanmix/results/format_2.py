@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stanmix.arrays import Floats
+from stanmix.arrays import AnyArray
 from stanmix.data.covariates import Data
 from stanmix.data.observations import Observations
 from stanmix.data.rows import Rows
@@ -23,7 +23,7 @@ from stanmix.results import saved_parts, saved_regression
 from stanmix.results.saved_labels import decode, encode
 
 # By variable: the names of its dimensions, and its values.
-Arrays = dict[str, tuple[tuple[str, ...], Floats]]
+type Arrays = dict[str, tuple[tuple[str, ...], AnyArray]]
 
 _PARAMS = {
     "mu": (),
@@ -96,7 +96,7 @@ def _described(columns: Mapping[str, Column]) -> list[dict[str, Any]]:
     ]
 
 
-def _columns(saved: list[Any], prefix: str, arrays: Mapping[str, Floats]) -> dict[str, Column]:
+def _columns(saved: list[Any], prefix: str, arrays: Mapping[str, AnyArray]) -> dict[str, Column]:
     return {
         one["name"]: Column(
             arrays[f"{prefix}_{j}"],
@@ -106,7 +106,7 @@ def _columns(saved: list[Any], prefix: str, arrays: Mapping[str, Floats]) -> dic
     }
 
 
-def read(arrays: Mapping[str, Floats]) -> tuple[Model, Observations, Posterior, bool]:
+def read(arrays: Mapping[str, AnyArray]) -> tuple[Model, Observations, Posterior, bool]:
     """From the variables of the file's `stanmix` group. The last says whether it is a prior."""
     header = json.loads(arrays["header"].tobytes())
     regression = saved_regression.read(header["regression"])

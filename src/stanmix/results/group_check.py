@@ -19,7 +19,7 @@ from stanmix.results import asking
 from stanmix.results.shape_check import bin_edges
 
 # What an answer depends on: the whole density, its mean vector, or the mass between two angles.
-Aspect = Literal["shape", "mean"] | tuple[Floats, Floats]
+type Aspect = Literal["shape", "mean"] | tuple[Floats, Floats]
 
 _DRAWS, _FEWEST_ROWS, _MOST_LEVELS = 32, 10, 100
 # A contradiction is this unlikely by chance, and is of this many sds of a single row.
@@ -62,6 +62,7 @@ def contradiction(
     gaps, features = seen / sizes[:, None] - expected, _features(model, edges, aspect)
     if (worst := _worst(gaps, expected, features, sizes, wanted)) is None:
         return ""
+    inside: Floats | Mask
     if isinstance(aspect, tuple):
         ends, inside = [float(end[0]) for end in aspect], features[:, 0]
     else:

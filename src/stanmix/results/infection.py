@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stanmix.arrays import Floats, chunks, run_starts, softmax, systematic
+from stanmix.arrays import Floats, Ints, chunks, run_starts, softmax, systematic
 from stanmix.data.observations import Observations
 from stanmix.inference import likelihood
 from stanmix.model.design import Force
@@ -44,7 +44,7 @@ def force_of_infection(population: Population) -> Floats:
     return np.concatenate(found)
 
 
-def _bands(force: Force) -> Floats:
+def _bands(force: Force) -> Ints:
     return np.searchsorted(force.term.edges[1:-1], force.ages, side="right")
 
 

@@ -13,7 +13,7 @@ from stanmix.model.parameters import Params
 from stanmix.model.specification import Model
 
 # Points of any strata to (N, C) values.
-RowFunction = Callable[[Points], Floats]
+type RowFunction = Callable[[Points], Floats]
 
 _AVERAGING_CELLS = 40_000_000
 _FEWEST_DRAWS = 250

@@ -13,6 +13,7 @@ import pandas as pd
 
 from stanmix.parsing.labels import Label, label_index
 
+# Not a `type` statement, which `isinstance` refuses.
 _Plain = str | int | float | None
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stanmix.arrays import Floats
+from stanmix.arrays import AnyArray
 from stanmix.backend.output import STATISTICS
 from stanmix.data.covariates import Data
 from stanmix.data.observations import Observations, design_of
@@ -33,7 +33,7 @@ from stanmix.results import saved_labels
 _STATISTICS = ("lp", "acceptance_rate", "step_size", "tree_depth", "n_steps", "diverging", "energy")
 _MEASURES = ["ess_bulk", "ess_tail", "r_hat"]
 
-Header = Mapping[str, Any]
+type Header = Mapping[str, Any]
 
 
 def header_of(
@@ -193,7 +193,7 @@ def index(header: Header) -> RowIndex:
     return RowIndex(index, None if index.equals(pd.RangeIndex(len(index))) else True)
 
 
-def posterior(header: Header, arrays: Mapping[str, Floats], params: Params) -> Posterior:
+def posterior(header: Header, arrays: Mapping[str, AnyArray], params: Params) -> Posterior:
     run, split = header["run"], None
     if "split_p" in arrays:
         split = Split(arrays["split_p"], arrays["split_shapes"], arrays["split_prevalence"])

@@ -11,7 +11,7 @@ from stanmix.model.variables import Variable
 from stanmix.results.saved_labels import decode, encode
 from stanmix.results.saved_parts import plain_prior, prior
 
-Saved = Mapping[str, Any]
+type Saved = Mapping[str, Any]
 
 
 def write(regression: Regression) -> dict[str, Any]:

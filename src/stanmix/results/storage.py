@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from stanmix.arrays import Floats
+from stanmix.arrays import AnyArray
 from stanmix.data.observations import Observations
 from stanmix.inference.posterior import Posterior
 from stanmix.model.specification import Model
@@ -28,7 +28,7 @@ _VERSION_KEY = "stanmix_format_version"
 _OWN, _CONTENTS = "stanmix", "stanmix_fits"
 
 # The arguments of `Fit`.
-Parts = tuple[Model, Observations, Posterior, bool]
+type Parts = tuple[Model, Observations, Posterior, bool]
 
 
 class SavedFailure(Exception):
@@ -165,7 +165,7 @@ def read(path: str | os.PathLike[str]) -> Parts | Many:
     )
 
 
-def _variables(group: Any) -> dict[str, Floats]:
+def _variables(group: Any) -> dict[str, AnyArray]:
     """netCDF keeps each dimension as a "scale" beside them."""
     return {name: x[...] for name, x in group.items() if not x.is_scale}
 
