@@ -17,6 +17,7 @@ functions {
   #include include/normal_mixture.stanfunctions
   #include include/priors.stanfunctions
   #include include/constraints.stanfunctions
+  #include include/polar.stanfunctions
 }
 data {
   int<lower=1> K; // components

@@ -20,6 +20,7 @@ functions {
   #include include/mixture.stanfunctions
   #include include/priors.stanfunctions
   #include include/constraints.stanfunctions
+  #include include/polar.stanfunctions
 
   /** How many sds a skew-normal's mean lies above its location. */
   real lean_of(real skew) {

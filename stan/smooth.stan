@@ -18,6 +18,7 @@ functions {
   #include include/kernel_mixture.stanfunctions
   #include include/priors.stanfunctions
   #include include/constraints.stanfunctions
+  #include include/polar.stanfunctions
 }
 data {
   int<lower=1, upper=2> K; // classes

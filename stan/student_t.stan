@@ -17,6 +17,7 @@ functions {
   #include include/mixture.stanfunctions
   #include include/priors.stanfunctions
   #include include/constraints.stanfunctions
+  #include include/polar.stanfunctions
 
   /** student_t_lpdf(0 | nu, 0, 1) */
   real t_log_peak(real nu) {

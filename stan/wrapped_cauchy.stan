@@ -19,6 +19,7 @@ functions {
   #include include/wrapped_cauchy_mixture.stanfunctions
   #include include/priors.stanfunctions
   #include include/constraints.stanfunctions
+  #include include/polar.stanfunctions
 }
 data {
   int<lower=1> K; // components

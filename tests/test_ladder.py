@@ -10,7 +10,7 @@ from support import generator
 from stanmix.inference.convergence import convergence_table, problems
 from stanmix.inference.ladder import MAX_THIN, Findings, Step, next_step, tuning
 
-FIRST, CAREFUL, LONG, SMALL_STEPS, EXTEND, SPLIT, STOP = Step
+FIRST, POLAR, CAREFUL, LONG, SMALL_STEPS, EXTEND, SPLIT, STOP = Step
 STUCK = {"r_hat": 1.5, "ess": 6}
 
 
@@ -54,6 +54,18 @@ def findings(began, **changes):
         (LONG, {"apart": True, **STUCK}, SPLIT),
         (LONG, {"apart": True}, STOP),
         (CAREFUL, {"apart": True, "roaming": True, **STUCK}, LONG),
+        # A component to spare.
+        (FIRST, {"spare": True}, STOP),
+        (FIRST, {"spare": True, "ess": 399}, POLAR),
+        (FIRST, {"spare": True, "divergences": 1}, POLAR),
+        (FIRST, {"polar": True, "lopsided": True}, POLAR),
+        (FIRST, {"polar": True, "apart": True}, SPLIT),
+        *[(began, {"polar": True, **STUCK}, EXTEND) for began in (FIRST, POLAR, SMALL_STEPS)],
+        (POLAR, {"polar": True, "apart": True, **STUCK}, EXTEND),
+        (POLAR, {"polar": True, "apart": True, "thin": 8, **STUCK}, SPLIT),
+        (POLAR, {"polar": True, "thin": 32, **STUCK}, LONG),
+        (POLAR, {"polar": True, "divergences": 1}, SMALL_STEPS),
+        (SMALL_STEPS, {"polar": True, "divergences": 1}, STOP),
         # Too few draws for the target.
         (FIRST, {"draws": 25, "r_hat": 1.06, "ess": 60}, STOP),
         (FIRST, {"draws": 100, **STUCK}, CAREFUL),

@@ -8,7 +8,7 @@ from scipy import special, stats
 from support import SIGMAS, assert_same_posterior, generator, mcse
 
 import stanmix as sm
-from stanmix.inference import runner
+from stanmix.inference import modes, runner
 
 FORMULA = ["p ~ x", "mu_1 ~ x"]
 
@@ -91,7 +91,7 @@ def test_the_search_on_a_subsample_ends_at_the_maximum_of_all_the_rows():
 def test_rows_that_fail_their_check_are_replaced(monkeypatch):
     options = awkward("plain")
     usual = sm.estimate("y", "normal", seed=1, **options)
-    monkeypatch.setattr(runner, "_PROBES_PER_WAY", 0.4)
+    monkeypatch.setattr(modes, "_PROBES_PER_WAY", 0.4)
     repaired = sm.estimate("y", "normal", seed=2, **options)
     assert repaired.diagnostics.compression_error < runner.MAX_COMPRESSION_ERROR
     assert repaired.diagnostics.nodes > 0.4 * usual.diagnostics.nodes

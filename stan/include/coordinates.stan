@@ -17,6 +17,9 @@ vector[raw_size] raw;
 vector[in_levels] level_sd, kept;
 if (tuned && T == 0) {
   raw = origin + scale * z;
+  if (polar[1]) {
+    #include include/polar.stan
+  }
 } else {
   vector[tuned ? rows(outer_origin) : T + raw_size] outer;
   if (tuned) {
@@ -59,6 +62,10 @@ if (tuned && T == 0) {
 if (circular) {
   for (k in 1 : K) {
     mu[k] = angle_jacobian(raw[k], mu_lower[k], mu_upper[k]);
+  }
+} else if (sum(polar)) {
+  for (k in 1 : K) {
+    mu[k] = between_jacobian(raw[k], mu_lower[k], mu_upper[k]);
   }
 } else {
   mu = increasing_jacobian(raw, mu_lower, mu_upper, placement);

@@ -41,3 +41,6 @@ for (j in 1 : T + raw_size) {
     free[S] = j;
   }
 }
+if (tuned) {
+  S = free_count[1];
+}

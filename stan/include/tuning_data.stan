@@ -6,6 +6,14 @@ array[tuned * K] int<lower=1, upper=K> placement;
 vector[sum(raw_count)] origin;
 matrix[sum(raw_count), sum(dense_count)] scale;
 
+// For polar.stan: the place of each spread that is free and unshared, or 0; the quantiles of the
+// priors, unconstrained; and, between those, how fast a mean moves and how narrow is too narrow.
+array[tuned] int<lower=0, upper=1> polar;
+array[sum(polar)] real<lower=0> total_count;
+array[sum(polar) * K] int<lower=0> own_spread;
+vector[sum(polar) * 25] mean_quantiles, spread_quantiles;
+vector[sum(polar) * 24] mean_reach, least_width;
+
 // The rest is for random terms. The largest factor has G levels, and J coefficients in each. Its
 // levels speak of the first `spoken` values outside it, and are `turned` if they have axes.
 array[tuned && T] int<lower=0> G, J, spoken, turned;

@@ -39,6 +39,7 @@ class Tuning:
     thin: int
     adapt_delta: float
     max_depth: int
+    step_size: float | None = None  # given, and so not adapted
 
 
 @dataclass(frozen=True)
@@ -178,6 +179,7 @@ class _Run:
         # Stan's own thinning would drop the divergences along with the draws.
         tuning, iterations = self.tuning, self.draws * self.tuning.thin
         warmup = 0 if step_size else tuning.warmup
+        step_size = step_size or tuning.step_size
         adapt = "engaged=0" if step_size else f"delta={tuning.adapt_delta}"
         return (
             f"random seed={self.seed} sample num_samples={iterations} num_warmup={warmup} "

@@ -4,15 +4,16 @@ The log-likelihood sums a smooth function over the data. A panel of neighbouring
 therefore be replaced by the Gauss quadrature rule of its own empirical distribution.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from stanmix.arrays import Floats, Ints, evenly
+from stanmix.data.cubature import Probe
 from stanmix.data.points import Points
 
-_NODES_PER_PANEL = 4
+# Where that leaves many nodes, the panels are mostly short, and fewer in each may do.
+_NODES_PER_PANEL, _MANY_NODES, _NODES_PER_SHORT_PANEL = 4, 300, 2
 _MAX_HALVINGS = 60
 
 
@@ -89,19 +90,27 @@ def for_counting(table: Points) -> Points:
     return replace(table[middles], count=np.add.reduceat(table.count, firsts))
 
 
-def compress(points: Points, probe: Callable[[Points], Floats], tolerance: float) -> Points:
-    """Halve panels until the error of the log-likelihood has an sd below `tolerance`.
+def compress(points: Points, probe: Probe, tolerance: float) -> Points:
+    """Halve panels until the error of the log-likelihood has an sd below `tolerance`."""
+    sizes = np.diff(points.starts, append=len(points))
+    best, exact = points, None
+    for order in (_NODES_PER_PANEL, _NODES_PER_SHORT_PANEL):
+        if np.minimum(sizes, order).sum() <= (most := 0.8 * len(best)):
+            exact = probe(points) * points.count if exact is None else exact
+            best = _halved(points, probe, exact, tolerance, order, most) or best
+        if len(best) <= _MANY_NODES:
+            break
+    return best
 
-    Args:
-        probe: Gives the (P, N) log-likelihoods of N points under P sets of parameters.
-    """
+
+def _halved(
+    points: Points, probe: Probe, exact: Floats, tolerance: float, order: int, most: float
+) -> Points | None:
+    """The nodes of panels that are short enough, unless those are more than `most`."""
     starts = points.starts
-    if np.minimum(np.diff(starts, append=len(points)), _NODES_PER_PANEL).sum() > 0.8 * len(points):
-        return points
-    exact = probe(points) * points.count
     for _ in range(_MAX_HALVINGS):
-        nodes, panel = gauss_nodes(points, starts, _NODES_PER_PANEL)
-        if len(nodes) > 0.8 * len(points):
+        nodes, panel = gauss_nodes(points, starts, order)
+        if len(nodes) > most:
             break
         first_nodes = np.searchsorted(panel, np.arange(len(starts)))
         errors = np.add.reduceat(probe(nodes) * nodes.count, first_nodes, axis=1)
@@ -110,11 +119,8 @@ def compress(points: Points, probe: Callable[[Points], Floats], tolerance: float
         # Errors that cancel at these probes need not cancel elsewhere.
         if max(errors.sum(axis=1).std(), np.sqrt(spread @ spread) / 2) < tolerance:
             return nodes
-        worst = spread >= spread.max() / 4
-        ends = np.append(starts[1:], len(points))
-        cuts = [
-            start + np.searchsorted(points.x[start:end], (points.x[start] + points.x[end - 1]) / 2)
-            for start, end in zip(starts[worst], ends[worst], strict=True)
-        ]
-        starts = np.union1d(starts, np.array(cuts, np.intp))
-    return points
+        sizes = np.diff(starts, append=len(points))
+        middles = (points.x[starts] + points.x[starts + sizes - 1]) / 2
+        below = np.add.reduceat(points.x < np.repeat(middles, sizes), starts)
+        starts = np.union1d(starts, (starts + below)[spread >= spread.max() / 4])
+    return None

@@ -38,15 +38,15 @@ def recombined(points: Points, probe: Probe, tolerance: float) -> Points:
     return _matching(points, probe, (ways[:, :count] / np.sqrt(sizes[:count])).T, seen)
 
 
-def matched(points: Points, probe: Probe, cores: int = 1) -> Points:
-    """As many points as probes, which match them all exactly.
+def matched(points: Points, probe: Probe, cores: int = 1, by_block: bool = False) -> Points:
+    """As many points as probes, in all or in each block, which match them all exactly.
 
     So nothing rests on which rows were looked at first, which might miss a rare level or outlier.
     """
     seen, sizes, ways = _ways(points, probe)
     # The least way is that of no change at all.
     scales = np.sqrt(np.maximum(sizes[:-1], 1e-9 * sizes[0]))
-    return _matching(points, probe, (ways[:, :-1] / scales).T, seen, cores)
+    return _matching(points, probe, (ways[:, :-1] / scales).T, seen, cores, by_block)
 
 
 def _changes(probe: Probe, points: Points) -> Floats:
@@ -64,7 +64,9 @@ def _ways(points: Points, probe: Probe) -> tuple[Floats, Floats, Floats]:
     return seen, sizes[::-1], ways[:, ::-1]
 
 
-def _matching(points: Points, probe: Probe, ways: Floats, seen: Floats, cores: int = 1) -> Points:
+def _matching(
+    points: Points, probe: Probe, ways: Floats, seen: Floats, cores: int = 1, by_block: bool = False
+) -> Points:
     def of_block(start: int) -> tuple[Ints, Floats, Floats]:
         rows = np.arange(start, min(start + _BLOCK, len(points)))
         own = ways @ (seen if len(points) <= _BLOCK else _changes(probe, points[rows]))
@@ -75,6 +77,8 @@ def _matching(points: Points, probe: Probe, ways: Floats, seen: Floats, cores: i
     with ThreadPoolExecutor(cores) as pool:
         blocks = pool.map(of_block, range(0, len(points), _BLOCK))
         kept, weights, features = (np.concatenate(x, axis=-1) for x in zip(*blocks, strict=True))
+    if by_block:
+        return replace(points[kept], count=weights)
     chosen, weights = _reweighted(features, weights)
     return replace(points[kept[chosen]], count=weights)
 

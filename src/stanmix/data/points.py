@@ -102,8 +102,12 @@ class Points:
         """Sorted by stratum and x, with ties collapsed, so that row order can't matter."""
         order, starts = self.by_stratum()
         if len(starts) > _FEW_STRATA and len(self) < 50 * len(starts):
+            if len(starts) == len(self):
+                return self[order]
             ordered = self[np.lexsort((self.x, self.stratum))]
-            firsts = np.union1d(starts, run_starts(ordered.x))
+            is_first = np.zeros(len(self), bool)
+            is_first[starts] = is_first[run_starts(ordered.x)] = True
+            firsts = np.flatnonzero(is_first)
             return replace(ordered[firsts], count=np.add.reduceat(ordered.count, firsts))
         single = bool((self.count == 1).all())
         xs, counts = zip(

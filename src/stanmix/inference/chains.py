@@ -9,6 +9,7 @@ from stanmix.arrays import Floats, Ints
 from stanmix.backend.output import DIVERGING
 from stanmix.backend.sampler import Tuning
 from stanmix.inference.frames import Frame
+from stanmix.inference.polar import Polar
 from stanmix.model.parameters import Params
 
 
@@ -16,7 +17,7 @@ from stanmix.model.parameters import Params
 class Start:
     """Where one chain begins. With a step size, it goes on from there without a warm-up."""
 
-    frame: Frame
+    frame: Frame | Polar
     z: Floats
     z_levels: Floats
     step_size: float | None = None

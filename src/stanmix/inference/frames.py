@@ -50,7 +50,8 @@ class Frame:
     def stan_data(self) -> dict[str, Any]:
         """What stan/include/tuning_data.stan declares."""
         coordinates = self.coordinates
-        data: dict[str, Any] = {"tuned": 1, "placement": coordinates.placement[:, 0] + 1}
+        data: dict[str, Any] = {"tuned": 1, "polar": [0]}
+        data["placement"] = coordinates.placement[:, 0] + 1
         if self.pooling:
             free = [prior.free for prior in self.pooling.sd_priors]
             outer = np.eye(len(free) + len(self.pooling.origin))

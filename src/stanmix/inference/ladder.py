@@ -11,12 +11,16 @@ from stanmix.inference.convergence import MAX_R_HAT, MIN_ESS
 MAX_THIN = 80
 # A cheap run that still falls short at this length needs a better metric, not more time.
 _MAX_CHEAP_THIN = 4
+# In polar coordinates, chains that are apart may meet until the first of these lengths. A run that
+# falls short at the second has more wrong with it than a spare component.
+_POLAR_MEETING, _MAX_POLAR_THIN = 8, 32
 
 
 class Step(Enum):
-    """The first four begin a run. They are taken in this order, each at most once."""
+    """The first five begin a run. They are taken in this order, each at most once."""
 
     FIRST = auto()
+    POLAR = auto()  # the coordinates of a mixture with components to spare
     CAREFUL = auto()  # a metric learnt from the last run
     LONG = auto()  # that, and ten times the length
     SMALL_STEPS = auto()  # that, and steps too short to diverge
@@ -28,6 +32,7 @@ class Step(Enum):
 # Trees are kept shallow, since a flat direction round the circle never makes a U-turn.
 _TUNINGS = {
     Step.FIRST: Tuning(warmup=100, thin=1, adapt_delta=0.85, max_depth=5),
+    Step.POLAR: Tuning(warmup=100, thin=2, adapt_delta=0.85, max_depth=5),
     Step.CAREFUL: Tuning(warmup=200, thin=2, adapt_delta=0.93, max_depth=5),
     Step.LONG: Tuning(warmup=300, thin=10, adapt_delta=0.9, max_depth=6),
     Step.SMALL_STEPS: Tuning(warmup=300, thin=4, adapt_delta=0.98, max_depth=6),
@@ -49,6 +54,8 @@ class Findings:
     roaming: bool = False  # the chains have modes or labels to move between
     lopsided: bool = False  # time spent in each mode reflects the starts, whatever R-hat says
     apart: bool = False  # the chains fall into sets that keep to different modes
+    spare: bool = False  # a component is loosely held, in a model that polar coordinates suit
+    polar: bool = False  # the run was in those coordinates
 
     @property
     def can_reach_target(self) -> bool:
@@ -79,10 +86,15 @@ class Findings:
 def next_step(run: Findings) -> Step:
     """The cheapest repair that is likely to mend the run, if it needs and has one."""
     # Chains that are apart may yet meet in a long run, unless they share no mode at all.
-    if run.apart and (run.began is Step.FIRST or (run.began is not Step.CAREFUL and not run.mixed)):
+    is_long = run.thin >= _POLAR_MEETING if run.polar else run.began is not Step.CAREFUL
+    if run.apart and (run.began is Step.FIRST or (is_long and not run.mixed)):
         return Step.SPLIT
     if run.mixed and not run.divergences:
         return Step.STOP
+    if run.polar:
+        return _after_a_polar_run(run)
+    if run.spare and run.began is Step.FIRST:
+        return Step.POLAR
     if run.began in (Step.FIRST, Step.CAREFUL):
         return _after_a_cheap_run(run)
     if run.divergences:
@@ -94,6 +106,16 @@ def tuning(step: Step, thin: int = 1) -> Tuning:
     """For the run that `step` begins, after one that kept one iteration in `thin`."""
     # Shorter steps mix no faster, so they need the length that was needed before.
     return replace(_TUNINGS[step], thin=max(_TUNINGS[step].thin, thin))
+
+
+def _after_a_polar_run(run: Findings) -> Step:
+    if run.lopsided:
+        return Step.POLAR
+    if run.divergences:
+        return Step.STOP if run.began is Step.SMALL_STEPS else Step.SMALL_STEPS
+    if 2 * run.thin <= _MAX_POLAR_THIN and not math.isnan(run.ess):
+        return Step.EXTEND
+    return Step.STOP if run.began is Step.SMALL_STEPS else Step.LONG
 
 
 def _after_a_cheap_run(run: Findings) -> Step:

@@ -8,6 +8,7 @@ import numpy as np
 
 from stanmix.arrays import Floats, Ints, softmax
 from stanmix.data.compression import compress
+from stanmix.data.cubature import matched
 from stanmix.data.points import Points
 from stanmix.inference import em, likelihood, relabelling
 from stanmix.inference.coordinates import Coordinates
@@ -21,6 +22,11 @@ from stanmix.model.specification import Model
 LEAST_MASS = 0.001
 _RIDGE = 0.1  # caps the sd of a flat direction at about 3
 _MANY_CELLS = 10_000
+# So many are recombined before the search ends, about the mode of a twentieth of them.
+_VERY_MANY_CELLS, _THINNING = 30_000, 20
+_PROBES_PER_WAY, MOST_MATCHED = 1.3, 800
+# A component is loosely held when its mean varies by this share of its width.
+LOOSE = 0.3
 _CLIMB_DIRECTLY = 600  # points; more are compressed first
 
 
@@ -30,17 +36,19 @@ class Mode:
     optimum: Optimum
     params: Params
     score: float  # the log of its posterior mass or, without priors, its log-likelihood
+    stand_in: Points | None = None  # for very many rows, near this mode only
 
     @cached_property
     def frame(self) -> Frame:
         return Frame.at(self.surface.coordinates, self.optimum)
 
     @property
-    def ways(self) -> int:
-        """How many terms the log-likelihood's quadratic has."""
+    def probes_needed(self) -> int:
+        """To recombine its rows: a few more than the log-likelihood's quadratic has terms."""
         gaussian = self.optimum.gaussian
         dense, (groups, each) = len(gaussian.centre), gaussian.level_centre.shape
-        return int(dense * (dense + 3) + groups * each * (2 * dense + each + 3)) // 2
+        ways = (dense * (dense + 3) + groups * each * (2 * dense + each + 3)) // 2
+        return int(_PROBES_PER_WAY * ways)
 
     def scatter(self, count: int, sds: float, rng: np.random.Generator) -> Params:
         """Draws from its Laplace approximation, made that many times wider."""
@@ -48,10 +56,13 @@ class Mode:
         return self.surface.params(*at, self.optimum.sds)[0]
 
 
-def find_modes(model: Model, table: Points, points: Points, with_priors: bool = True) -> list[Mode]:
+def find_modes(
+    model: Model, table: Points, points: Points, with_priors: bool = True, cores: int = 0
+) -> list[Mode]:
     """Distinct modes, best first. Without priors they are maxima of the likelihood.
 
-    The search runs on `points`, a stand-in for the exact `table`.
+    The search runs on `points`, a stand-in for the exact `table`. Given `cores` to do it on, it
+    may recombine them.
     """
     with np.errstate(all="ignore"):
         if model.smooth:
@@ -60,6 +71,9 @@ def find_modes(model: Model, table: Points, points: Points, with_priors: bool = 
             starts = em.candidates(model, points, keep_collapsed=with_priors)
             if points.design.cells > _MANY_CELLS and not model.regression.largest_factor[0]:
                 starts = _climbed_on_few(model, starts, points, with_priors)
+                alone = cores and len(starts) == 1 and points.design.cells > _VERY_MANY_CELLS
+                if alone and (mode := _climbed_on_stand_in(model, starts, points, cores)):
+                    return [mode]
         climbs = (_climb(model, starts[[j]], points, with_priors) for j in range(len(starts)))
         modes = [mode for mode in climbs if mode]
         if not modes:
@@ -97,6 +111,38 @@ def _climbed_on_few(model: Model, starts: Params, points: Points, with_priors: b
     scores[scores < scores.max() - margin] = -np.inf
     signatures = em.signature(model, found, em.sketch(few, model.size))
     return found[em.distinct(signatures, scores, points.total / len(few), len(modes))]
+
+
+def _climbed_on_stand_in(model: Model, start: Params, points: Points, cores: int) -> Mode | None:
+    """The only mode, after one pass over the rows; unless it proves to lie elsewhere."""
+    some = points.thinned(max(len(points) // _THINNING, _MANY_CELLS)).compacted()
+    rough, rng = _climb(model, start, some, True), np.random.default_rng(0)
+    if not rough or rough.probes_needed > MOST_MATCHED:
+        return None
+    # The subsample is weighted up, so its approximation is far narrower than its error.
+    probes = rough.scatter(rough.probes_needed, np.sqrt(len(points) / len(some)), rng)
+    if not is_firm(model, probes) or any(_mirrored(model, rough)):
+        return None
+    probe = partial(likelihood.pointwise, model.family, probes)
+    stand_in = matched(points, probe, cores, by_block=True).compacted()
+    if not (mode := _climb(model, rough.params, stand_in, True)):
+        return None
+    # Rows that the subsample lacks, such as outliers, may pull the mode out of the probes' reach.
+    own, theirs = (likelihood.total(model.family, x, some) for x in (mode.params, probes))
+    gaps = likelihood.total(model.family, rough.params, some) - np.append(own, theirs.min())
+    return replace(mode, stand_in=stand_in) if gaps[0] < 2 * gaps[1] else None
+
+
+def drift(model: Model, draws: Params) -> Floats:
+    """(K,) the sd of each mean, as a share of its component's width."""
+    width = np.median(model.family.width(draws.spread), axis=0)
+    return np.asarray(model.space.difference(draws.mu, draws.mu[:1]).std(axis=0) / width)
+
+
+def is_firm(model: Model, draws: Params) -> bool:
+    """Whether no component is free enough to narrow, and stick to a heavy node."""
+    stretch = np.log(model.family.width(draws.spread)).std(axis=0)
+    return bool(max(drift(model, draws).max(), stretch.max()) < LOOSE)
 
 
 def _mirrored(model: Model, mode: Mode) -> Iterator[Params]:

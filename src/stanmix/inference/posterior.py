@@ -10,16 +10,18 @@ import pandas as pd
 
 from stanmix.arrays import Floats, Ints, evenly, log_sum_exp, softmax
 from stanmix.backend.output import DIVERGING, STATISTICS
+from stanmix.backend.sampler import Tuning
 from stanmix.data.compression import binned, reduced
 from stanmix.data.points import Points
-from stanmix.inference import ladder, likelihood, relabelling
+from stanmix.inference import ladder, likelihood, polar, relabelling
 from stanmix.inference.basins import Basin, basins, visits
 from stanmix.inference.chains import Run, Start, thinned_statistics
 from stanmix.inference.convergence import COLUMNS, convergence_table
 from stanmix.inference.ladder import Findings, Step
-from stanmix.inference.modes import LEAST_MASS, Mode, find_modes, masses
+from stanmix.inference.modes import LEAST_MASS, Mode, find_modes, is_firm, masses
+from stanmix.inference.polar import Polar
 from stanmix.inference.repair import restarts
-from stanmix.inference.runner import Runner, SamplerOptions, is_firm
+from stanmix.inference.runner import Runner, SamplerOptions
 from stanmix.inference.stan_draws import digits_needed
 from stanmix.model.parameters import Params
 from stanmix.model.specification import Model
@@ -69,7 +71,8 @@ def sample_posterior(
     model: Model, table: Points, options: SamplerOptions, rng: np.random.Generator
 ) -> Posterior:
     fine = reduced(table)
-    modes = find_modes(model, table, fine)
+    modes = find_modes(model, table, fine, cores=options.cores * options.compress)
+    fine = modes[0].stand_in or fine
     if not modes[0].frame.centre.size and not modes[0].frame.level_centre.size:
         params = modes[0].params[np.zeros(options.chains * options.draws, np.intp)]
         return independent(model, _with_grid(model, params, fine, rng), options.chains)
@@ -83,7 +86,8 @@ def sample_posterior(
         sds = 2.0 if model.swap and model.regression.random else 1.2
         runner.scatter = partial(modes[0].scatter, sds=sds, rng=rng)
     elif len(modes) == 1 and not model.smooth and is_firm(model, probes[0]):
-        runner.scatter, runner.ways = partial(modes[0].scatter, sds=1.3, rng=rng), modes[0].ways
+        runner.scatter = partial(modes[0].scatter, sds=1.3, rng=rng)
+        runner.probes_needed = modes[0].probes_needed
     runner.fit_nodes(Params.join(probes))
     return _explore(runner, modes)
 
@@ -119,11 +123,14 @@ def _explore(runner: Runner, modes: list[Mode], foreign: Sequence[Mode] = ()) ->
 
 
 def _first_run(runner: Runner, modes: list[Mode]) -> Run:
-    starts = [
-        Start(mode.frame, *mode.frame.standard_normal(runner.rng))
-        for mode in islice(cycle(modes), max(runner.options.chains, len(modes)))
-    ]
+    homes = list(islice(cycle(modes), max(runner.options.chains, len(modes))))
     tuning = ladder.tuning(Step.FIRST)
+    if polar.suits(runner.model):
+        typical = modes[0].scatter(32, 1, runner.rng)
+        if not is_firm(runner.model, typical):
+            at = Params.join([mode.scatter(1, 1, runner.rng) for mode in homes])
+            return _polar_run(runner, Polar(modes[0], typical, runner.table.total), at, tuning)
+    starts = [Start(mode.frame, *mode.frame.standard_normal(runner.rng)) for mode in homes]
     if _is_simple(runner, modes):
         tuning = replace(tuning, adapt_delta=_BRISK_ADAPT_DELTA)
     return runner.run(starts, tuning)
@@ -133,8 +140,17 @@ def _rerun(runner: Runner, mode: Mode, last: _Review, step: Step) -> Run:
     params, options = last.aligned, runner.options
     runner.fit_nodes(params[evenly(len(params), 64)])
     ends = [(chain + 1) * options.draws - 1 for chain in range(options.chains)]
-    starts = restarts(mode, params, ends, last.findings.roaming)
-    return runner.run(starts, ladder.tuning(step, last.findings.thin))
+    tuning = ladder.tuning(step, last.findings.thin)
+    if step is Step.POLAR or (step is Step.SMALL_STEPS and last.findings.polar):
+        care = 1 if step is Step.POLAR else 2
+        frame = Polar(mode, params.thinned(200), runner.table.total, care)
+        return _polar_run(runner, frame, params[ends], tuning)
+    return runner.run(restarts(mode, params, ends, last.findings.roaming), tuning)
+
+
+def _polar_run(runner: Runner, frame: Polar, at: Params, tuning: Tuning) -> Run:
+    starts = [Start(frame, z, z[:0]) for z in frame.z(at)]
+    return runner.run(starts, replace(tuning, step_size=frame.step_size, max_depth=frame.depth))
 
 
 def _review(runner: Runner, modes: list[Mode], began: Step, run: Run) -> _Review:
@@ -161,6 +177,8 @@ def _review(runner: Runner, modes: list[Mode], began: Step, run: Run) -> _Review
         roaming=roaming,
         lopsided=lopsided,
         apart=len(found) > 1,
+        spare=polar.suits(runner.model) and not is_firm(runner.model, params.thinned(200)),
+        polar=isinstance(run.ends[0].frame, Polar),
     )
     return _Review(findings, posterior, params, found)
 

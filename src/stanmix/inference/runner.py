@@ -16,6 +16,7 @@ from stanmix.data.cubature import matched, recombined, recombined_by_kind
 from stanmix.data.points import Points
 from stanmix.inference import likelihood
 from stanmix.inference.chains import Run, Start
+from stanmix.inference.modes import LOOSE, MOST_MATCHED, drift
 from stanmix.inference.stan_data import in_stan_order, model_data
 from stanmix.inference.stan_draws import params_from, variables_of
 from stanmix.model.parameters import Params
@@ -30,9 +31,6 @@ _CHECK_CELLS = 40_000
 _MANY_NODES, _PROBES = 150, (400, 1600)
 # So many rows that differ only in their non-targets are recombined by themselves.
 _ROWS_OF_A_KIND, _PROBES_OF_A_KIND = 30, 100
-_PROBES_PER_WAY, _MOST_MATCHED = 1.3, 800
-# A component is loosely held when its mean varies by this share of its width.
-_LOOSE = 0.3
 # Stan writes every iteration to disk, so a thinned run is made in pieces of about 60 MB a chain.
 _PIECE_CELLS = 5_000_000
 
@@ -60,18 +58,6 @@ class SamplerOptions:
         )
 
 
-def _drift(model: Model, draws: Params) -> Floats:
-    """(K,) the sd of each mean, as a share of its component's width."""
-    width = np.median(model.family.width(draws.spread), axis=0)
-    return np.asarray(model.space.difference(draws.mu, draws.mu[:1]).std(axis=0) / width)
-
-
-def is_firm(model: Model, draws: Params) -> bool:
-    """Whether no component is free enough to narrow, and stick to a heavy node."""
-    stretch = np.log(model.family.width(draws.spread)).std(axis=0)
-    return bool(max(_drift(model, draws).max(), stretch.max()) < _LOOSE)
-
-
 def _strays(model: Model, draws: Params, points: Points, rng: np.random.Generator) -> list[Params]:
     """Probes in which a loosely held component has narrowed and moved elsewhere in the data.
 
@@ -79,10 +65,10 @@ def _strays(model: Model, draws: Params, points: Points, rng: np.random.Generato
     must therefore be fine wherever such a component can go, not only where it has been.
     """
     width = model.family.width(draws.spread)
-    drift = _drift(model, draws)
-    if model.size < 2 or model.smooth or drift.max() < _LOOSE:
+    drifts = drift(model, draws)
+    if model.size < 2 or model.smooth or drifts.max() < LOOSE:
         return []
-    loose, strays = drift.argmax(), draws[rng.integers(len(draws), size=32)]
+    loose, strays = drifts.argmax(), draws[rng.integers(len(draws), size=32)]
     if model.spreads[loose].free and not model.equal_spread:
         narrow = max(width[:, loose].min() / 2, model.floor)
         strays.p[:, loose] *= narrow / model.family.width(strays.spread[:, loose])
@@ -109,8 +95,8 @@ class Runner:
         self.probes: list[Params] = []
         # Draws from near the posterior, if its rows may be recombined.
         self.scatter: Callable[[int], Params] | None = None
-        # In how many ways its rows' log-likelihoods mostly vary, if that is known.
-        self.ways = 0
+        # How many of those the rows must match, if that is known.
+        self.probes_needed = 0
         self.failures = 0
         self.digits = 17  # that Stan writes
 
@@ -127,9 +113,9 @@ class Runner:
                 self.nodes = self._recombined(self.scatter, tolerance / 2**self.failures)
 
     def _recombined(self, scatter: Callable[[int], Params], tolerance: float) -> Points:
-        if self.ways:
-            count = int(_PROBES_PER_WAY * self.ways) * 2**self.failures
-            if count > min(_MOST_MATCHED, len(self.nodes) / 3):
+        if self.probes_needed:
+            count = self.probes_needed * 2**self.failures
+            if count > min(MOST_MATCHED, len(self.nodes) / 3):
                 return self.nodes
             # A failed check leaves draws to match. The first probes are only more scatter.
             probes = Params.join([scatter(count), *self.probes[1:]])
