@@ -9,18 +9,22 @@ from benchmarks import machine, table
 from benchmarks.harness import Benchmark, Settings, progress
 from benchmarks.sections import (
     circle,
+    hard,
     likelihood,
     prevalence,
     regression,
     sampling,
     scale,
     startup,
+    studies,
     width,
 )
 
 SECTIONS = {
     "sampling": sampling.benchmarks,
     "regression": regression.benchmarks,
+    "studies": studies.benchmarks,
+    "hard": hard.benchmarks,
     "scale": scale.benchmarks,
     "startup": startup.benchmarks,
     "likelihood": likelihood.benchmarks,

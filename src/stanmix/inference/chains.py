@@ -53,6 +53,10 @@ class Run:
     def draws(self) -> int:
         return int(self.statistics.shape[1])
 
+    def of_first(self, chains: int) -> Run:
+        params = self.params[: chains * self.draws]
+        return Run(params, self.statistics[:chains], self.ends[:chains], self.tuning)
+
     def halved(self) -> Run:
         """Every second draw, counting back from the last, so that later ones keep the spacing."""
         kept = np.arange((self.draws - 1) % 2, self.draws, 2)

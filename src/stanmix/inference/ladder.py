@@ -20,7 +20,9 @@ class Step(Enum):
     """The first five begin a run. They are taken in this order, each at most once."""
 
     FIRST = auto()
-    POLAR = auto()  # the coordinates of a mixture with components to spare
+    POLAR = (
+        auto()
+    )  # the coordinates of a mixture with components to spare; it extends a run in them
     CAREFUL = auto()  # a metric learnt from the last run
     LONG = auto()  # that, and ten times the length
     SMALL_STEPS = auto()  # that, and steps too short to diverge
@@ -109,7 +111,7 @@ def tuning(step: Step, thin: int = 1) -> Tuning:
 
 
 def _after_a_polar_run(run: Findings) -> Step:
-    if run.lopsided:
+    if run.lopsided and 2 * run.thin <= _MAX_POLAR_THIN:
         return Step.POLAR
     if run.divergences:
         return Step.STOP if run.began is Step.SMALL_STEPS else Step.SMALL_STEPS

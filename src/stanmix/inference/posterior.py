@@ -113,6 +113,8 @@ def _explore(runner: Runner, modes: list[Mode], foreign: Sequence[Mode] = ()) ->
         if step is Step.EXTEND:
             # The shorter run is no fallback, since that would hide what the longer one finds.
             run = runner.extend(run)
+        elif step is Step.POLAR and review.findings.polar:
+            began, run = step, runner.extend(run.of_first(runner.options.chains))
         else:
             finished.append((review.findings, review.posterior))
             finished = [min(finished, key=lambda one: one[0].flaws)]
@@ -129,7 +131,9 @@ def _first_run(runner: Runner, modes: list[Mode]) -> Run:
         typical = modes[0].scatter(32, 1, runner.rng)
         if not is_firm(runner.model, typical):
             at = Params.join([mode.scatter(1, 1, runner.rng) for mode in homes])
-            return _polar_run(runner, Polar(modes[0], typical, runner.table.total), at, tuning)
+            frame = Polar(modes[0], typical, runner.table.total)
+            scouted = runner.scout(*_in_polar(frame, at, tuning))
+            return runner.run(scouted.ends, scouted.tuning)
     starts = [Start(mode.frame, *mode.frame.standard_normal(runner.rng)) for mode in homes]
     if _is_simple(runner, modes):
         tuning = replace(tuning, adapt_delta=_BRISK_ADAPT_DELTA)
@@ -140,17 +144,20 @@ def _rerun(runner: Runner, mode: Mode, last: _Review, step: Step) -> Run:
     params, options = last.aligned, runner.options
     runner.fit_nodes(params[evenly(len(params), 64)])
     ends = [(chain + 1) * options.draws - 1 for chain in range(options.chains)]
-    tuning = ladder.tuning(step, last.findings.thin)
+    # How long other coordinates needed says nothing of these.
+    tuning = ladder.tuning(
+        step, 1 if last.findings.polar and step is Step.LONG else last.findings.thin
+    )
     if step is Step.POLAR or (step is Step.SMALL_STEPS and last.findings.polar):
         care = 1 if step is Step.POLAR else 2
         frame = Polar(mode, params.thinned(200), runner.table.total, care)
-        return _polar_run(runner, frame, params[ends], tuning)
+        return runner.run(*_in_polar(frame, params[ends], tuning))
     return runner.run(restarts(mode, params, ends, last.findings.roaming), tuning)
 
 
-def _polar_run(runner: Runner, frame: Polar, at: Params, tuning: Tuning) -> Run:
+def _in_polar(frame: Polar, at: Params, tuning: Tuning) -> tuple[list[Start], Tuning]:
     starts = [Start(frame, z, z[:0]) for z in frame.z(at)]
-    return runner.run(starts, replace(tuning, step_size=frame.step_size, max_depth=frame.depth))
+    return starts, replace(tuning, step_size=frame.step_size, max_depth=frame.depth)
 
 
 def _review(runner: Runner, modes: list[Mode], began: Step, run: Run) -> _Review:

@@ -27,6 +27,7 @@ MAX_COMPRESSION_ERROR = 0.05
 _PROBE_TOLERANCE = 0.02
 _ATTEMPTS = 4  # the last one uses the exact data
 _CHECK_CELLS = 40_000
+_SCOUTING_DRAWS = 64
 # More nodes than this are recombined, with the first of these numbers of probes that will do.
 _MANY_NODES, _PROBES = 150, (400, 1600)
 # So many rows that differ only in their non-targets are recombined by themselves.
@@ -139,6 +140,12 @@ class Runner:
             run = self._sample(starts, tuning, self.options.draws)
             if self._check_nodes(run.params):
                 return run
+
+    def scout(self, starts: Sequence[Start], tuning: sampler.Tuning) -> Run:
+        """A run too short to keep, which shows the nodes where the posterior lies."""
+        run = self._sample(starts, tuning, _SCOUTING_DRAWS)
+        self.fit_nodes(run.params.thinned(128))
+        return run
 
     def extend(self, run: Run) -> Run:
         """The latest run, continued to twice its length and thinned to as many draws."""

@@ -1,0 +1,117 @@
+"""The studies' models in PyMC, with priors as weak as stanmix's. Each gives its starting values."""
+
+from functools import partial
+
+import numpy as np
+import nutpie
+import pandas as pd
+import pymc as pm
+import pytensor.tensor as pt
+from scipy.interpolate import BSpline
+
+from benchmarks.cases import Floats
+from benchmarks.peers.pymc_nutpie import adaptations
+from benchmarks.peers.runs import Sampler
+from benchmarks.studies import OTHERS, PEOPLE, Study
+
+type Start = dict[str, Floats | float]
+
+KERNELS, SPLINES = 48, 10
+
+
+def recall(table: pd.DataFrame, swaps: bool) -> Start:
+    sizes, size = np.unique(table["size"], return_inverse=True)
+    cell, start = size * PEOPLE + table["id"].to_numpy(), {}
+
+    def by_cell(name: str, typical: Floats, scale: float) -> pt.TensorVariable:
+        # Centred, since each person has many trials.
+        own = pm.Normal(f"{name}_id", 0, pm.HalfNormal(f"{name}_sd", scale), shape=PEOPLE)
+        start.update({name: typical, f"{name}_id": np.linspace(-0.6, 0.6, PEOPLE)})
+        start[f"{name}_sd"] = 0.4
+        return pt.exp(pm.Normal(name, 1, 2.5, shape=len(sizes))[:, None] + own).ravel()
+
+    kappa, target = by_cell("kappa", 2.8 - 0.15 * sizes, 1), by_cell("target", 3 - 0.4 * sizes, 2)
+    peak, y, total = 1 / pt.ive(0, kappa), table["y"].to_numpy(), 1 + target
+    density = 1 + (target * peak)[cell] * pt.exp(kappa[cell] * (np.cos(y) - 1))
+    if swaps:
+        swap = by_cell("swap", 0.1 * sizes - 0.7, 2)
+        falls = np.cos(y - table[OTHERS].to_numpy().T) - 1
+        shares = np.isfinite(falls) / np.isfinite(falls).sum(axis=0)
+        pairs = zip(shares, np.nan_to_num(falls), strict=True)
+        density += (swap * peak)[cell] * sum(x * pt.exp(kappa[cell] * fall) for x, fall in pairs)
+        total += swap
+    pm.Potential("y", pt.log(density).sum() - (np.bincount(cell) * pt.log(total)).sum())
+    return start
+
+
+def two_classes(y: Floats) -> tuple[pt.TensorVariable, pt.TensorVariable]:
+    ordered = pm.distributions.transforms.ordered
+    mu = pm.Normal("mu", (y.min() + y.max()) / 2, np.ptp(y), shape=2, transform=ordered)
+    return mu, pm.LogNormal("sd", np.log(y.std() / 2), 1.5, shape=2)
+
+
+def serosurvey(table: pd.DataFrame) -> Start:
+    y, (ages, age) = table["y"].to_numpy(), np.unique(table["age"], return_inverse=True)
+    x = (ages - ages.mean()) / ages.std()
+    knots = np.pad(np.linspace(x[0], x[-1], SPLINES - 2), 3, "edge")
+    wiggles = BSpline.design_matrix(x, knots, 3) @ np.linalg.pinv(np.diff(np.eye(SPLINES), 2, 0))
+    wiggles -= wiggles.mean(axis=0)
+    wiggles /= np.sqrt(np.square(wiggles).sum(axis=1).mean())
+    curve = pm.HalfNormal("amplitude", 2) * (wiggles @ pm.Normal("u", shape=SPLINES - 2))
+    slopes = pm.Normal("slopes", 0, 2.5, shape=2)
+    logits = (pm.Logistic("logit") + slopes[0] * x + curve)[:, None] + slopes[1] * np.r_[-0.5, 0.5]
+    odds, cell = pt.exp(logits).ravel(), 2 * age + (table["sex"] == "m").to_numpy()
+    mu, sd = two_classes(y)
+    low, high = (pt.exp(-0.5 * ((y - mu[j]) / sd[j]) ** 2) / sd[j] for j in range(2))
+    counts = np.bincount(cell, minlength=2 * len(ages))
+    pm.Potential("y", pt.log(low + odds[cell] * high).sum() - (counts * pt.log1p(odds)).sum())
+    start = {"mu": np.array([0, 3.5]), "sd": np.array([0.5, 0.7]), "logit": 1.0, "amplitude": 1.0}
+    return start | {"slopes": np.array([0.6, 0]), "u": np.zeros(SPLINES - 2)}
+
+
+def smooth_circle(table: pd.DataFrame) -> Start:
+    centres, place = np.arange(KERNELS) * 2 * np.pi / KERNELS, np.arange(2 * KERNELS // 3)
+    kernels = np.exp(
+        (np.cos(table["y"].to_numpy()[:, None] - centres) - 1) / (0.7 * centres[1]) ** 2
+    )
+    cycles = place // 2 + 1
+    waves = np.cos(centres[:, None] * cycles + place % 2 * np.pi / 2) * (1 + cycles**2 / 4) ** -1.25
+    waves /= np.sqrt(np.square(waves).sum(axis=1).mean())
+    # Non-centred, since the data say little of most waves.
+    curve = pm.HalfNormal("amplitude", 1.5) * (waves @ pm.Normal("u", shape=len(place)))
+    pm.Potential("y", pt.log(kernels @ pt.special.softmax(curve, axis=0)).sum())
+    return {"amplitude": 1.5, "u": np.zeros(len(place))}
+
+
+def shaped(table: pd.DataFrame, skewed: bool) -> Start:
+    y = table["y"].to_numpy()
+    (mu, sd), p = two_classes(y), pm.Dirichlet("p", np.ones(2))
+    shape = pm.Normal("shape", 0, 4, shape=2) if skewed else pm.Gamma("shape", 2, 0.1, shape=2)
+
+    def weighted_density(j: int) -> pt.TensorVariable:
+        z, own = (y - mu[j]) / sd[j], shape[j]
+        if skewed:
+            return p[j] / sd[j] * pt.exp(-0.5 * z * z) * pt.erfc(-own / np.sqrt(2) * z)
+        peak = pt.exp(pt.gammaln((own + 1) / 2) - pt.gammaln(own / 2)) / pt.sqrt(own) / sd[j]
+        return p[j] * peak * pt.exp(-(own + 1) / 2 * pt.log1p(z * z / own))
+
+    pm.Potential("y", pt.log(weighted_density(0) + weighted_density(1)).sum())
+    start = {"mu": np.array([0.0, 5]), "sd": np.full(2, 1 if skewed else 0.6)}
+    return start | {"p": np.array([0.6, 0.4]), "shape": np.array([3.0, -3] if skewed else [5.0, 5])}
+
+
+BUILDERS = {
+    "memory": partial(recall, swaps=False),
+    "memory with swaps": partial(recall, swaps=True),
+    "serosurvey": serosurvey,
+    "smooth circle": smooth_circle,
+    "skew_normal": partial(shaped, skewed=True),
+    "student_t": partial(shaped, skewed=False),
+}
+
+
+def samplers(study: Study) -> list[Sampler]:
+    with pm.Model() as model:
+        start = {x: np.array(y, float) for x, y in BUILDERS[study.kind](study.data()).items()}
+    compiled = nutpie.compile_pymc_model(model, initial_points=start, jitter_rvs=set())
+    return adaptations(compiled, list(start))
