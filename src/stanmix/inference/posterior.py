@@ -30,6 +30,10 @@ from stanmix.model.split import Split
 # Three long steps cross a small normal posterior as well as seven short ones do.
 _BRISK_ADAPT_DELTA = 0.63
 _BRISK_PARAMETERS = 6
+# The errors of so many levels add up, which keeps steps far below the length that would diverge.
+_MANY_LEVELS = 80
+# Up to so many, seven such steps give nearly as many effective draws in the tails as fifteen.
+_SEVEN_STEP_LEVELS = 1000
 # A separate mode with less mass gives so few draws that its first run will do.
 _MINOR_MASS = 0.02
 # After a rerun, chains that share less of their time than this cross too seldom to be pooled.
@@ -137,6 +141,9 @@ def _first_run(runner: Runner, modes: list[Mode]) -> Run:
     starts = [Start(mode.frame, *mode.frame.standard_normal(runner.rng)) for mode in homes]
     if _is_simple(runner, modes):
         tuning = replace(tuning, adapt_delta=_BRISK_ADAPT_DELTA)
+    elif _has_many_weights(runner.model):
+        depth = 3 if starts[0].z_levels.size <= _SEVEN_STEP_LEVELS else 4
+        tuning = replace(tuning, adapt_delta=_BRISK_ADAPT_DELTA, max_depth=depth)
     return runner.run(starts, tuning)
 
 
@@ -188,6 +195,11 @@ def _review(runner: Runner, modes: list[Mode], began: Step, run: Run) -> _Review
         polar=isinstance(run.ends[0].frame, Polar),
     )
     return _Review(findings, posterior, params, found)
+
+
+def _has_many_weights(model: Model) -> bool:
+    levels = model.regression.largest_factor[0]
+    return levels >= _MANY_LEVELS and not (model.smooth or model.regression.moves_components)
 
 
 def _is_simple(runner: Runner, modes: list[Mode]) -> bool:

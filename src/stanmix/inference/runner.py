@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from stanmix.arrays import Floats, chunks, evenly
+from stanmix.arrays import Floats, Ints, chunks, evenly
 from stanmix.backend import sampler
 from stanmix.backend.output import STATISTICS, STEP_SIZE
 from stanmix.backend.programs import executable
@@ -32,6 +32,9 @@ _SCOUTING_DRAWS = 64
 _MANY_NODES, _PROBES = 150, (400, 1600)
 # So many rows that differ only in their non-targets are recombined by themselves.
 _ROWS_OF_A_KIND, _PROBES_OF_A_KIND = 30, 100
+# So are so many nodes of one cell, where there are too many parameters to recombine all at once.
+_NODES_OF_A_CELL = 14
+_FEW_POINTS = 6000
 # Stan writes every iteration to disk, so a thinned run is made in pieces of about 60 MB a chain.
 _PIECE_CELLS = 5_000_000
 
@@ -98,7 +101,7 @@ class Runner:
         self.scatter: Callable[[int], Params] | None = None
         # How many of those the rows must match, if that is known.
         self.probes_needed = 0
-        self.failures = 0
+        self.tolerance, self.failures = _PROBE_TOLERANCE, 0
         self.digits = 17  # that Stan writes
 
     def fit_nodes(self, typical: Params, suspect: Params | None = None) -> None:
@@ -108,7 +111,7 @@ class Runner:
         self.nodes = self.table
         if self.options.compress and self.failures < _ATTEMPTS - 1:
             probe = partial(likelihood.pointwise, self.model.family, Params.join(self.probes))
-            tolerance = _PROBE_TOLERANCE / 2**self.failures
+            tolerance = self.tolerance / 2**self.failures
             self.nodes = compress(self.fine, probe, tolerance)
             if self.scatter and len(self.nodes) > _MANY_NODES:
                 self.nodes = self._recombined(self.scatter, tolerance / 2**self.failures)
@@ -116,24 +119,44 @@ class Runner:
     def _recombined(self, scatter: Callable[[int], Params], tolerance: float) -> Points:
         if self.probes_needed:
             count = self.probes_needed * 2**self.failures
-            if count > min(MOST_MATCHED, len(self.nodes) / 3):
+            if count < min(MOST_MATCHED, 0.6 * len(self.nodes)):
+                return self._matched(scatter, count, tolerance)
+            if len(self.nodes) < _NODES_OF_A_CELL * len(self.nodes.starts):
                 return self.nodes
-            # A failed check leaves draws to match. The first probes are only more scatter.
-            probes = Params.join([scatter(count), *self.probes[1:]])
-            probe = partial(likelihood.pointwise, self.model.family, probes)
-            return matched(self.nodes, probe, self.options.cores).compacted()
+            return self._by_kind(scatter, self.nodes.cell, tolerance)
         swap = self.nodes.design.swap
         kind = swap.kind[self.nodes.cell] if swap and swap.kind is not None else None
         if kind is not None and len(kind) > _ROWS_OF_A_KIND * (kind.max() + 1):
-            probes = Params.join([scatter(_PROBES_OF_A_KIND), *self.probes])
-            probe = partial(likelihood.pointwise, self.model.family, probes)
-            return recombined_by_kind(self.nodes, kind, probe, tolerance)
+            return self._by_kind(scatter, kind, tolerance)
         for count in _PROBES[: 1 + (len(self.nodes) > 2 * _PROBES[0])]:
             probes = Params.join([scatter(count), *self.probes])
             probe = partial(likelihood.pointwise, self.model.family, probes)
             if (fewer := recombined(self.nodes, probe, tolerance)) is not self.nodes:
                 break
         return fewer
+
+    def _matched(self, scatter: Callable[[int], Params], count: int, tolerance: float) -> Points:
+        family = self.model.family
+        source = self.fine if len(self.fine) <= _FEW_POINTS else self.nodes
+
+        def matching(count: int) -> Points:
+            # A failed check leaves draws to match. The first probes are only more scatter.
+            probe = partial(
+                likelihood.pointwise, family, Params.join([scatter(count), *self.probes[1:]])
+            )
+            return matched(source, probe, self.options.cores).compacted()
+
+        # Where few rows are in doubt, as between two distinct classes, half as many will do.
+        if count > _MANY_NODES and not self.failures:
+            fewer, total = matching(count // 2), partial(likelihood.total, family, self.probes[0])
+            if (total(fewer) - total(source)).std() < tolerance:
+                return fewer
+        return matching(count)
+
+    def _by_kind(self, scatter: Callable[[int], Params], kind: Ints, tolerance: float) -> Points:
+        probes = Params.join([scatter(_PROBES_OF_A_KIND), *self.probes])
+        probe = partial(likelihood.pointwise, self.model.family, probes)
+        return recombined_by_kind(self.nodes, kind, probe, tolerance)
 
     def run(self, starts: Sequence[Start], tuning: sampler.Tuning) -> Run:
         while True:
@@ -144,6 +167,8 @@ class Runner:
     def scout(self, starts: Sequence[Start], tuning: sampler.Tuning) -> Run:
         """A run too short to keep, which shows the nodes where the posterior lies."""
         run = self._sample(starts, tuning, _SCOUTING_DRAWS)
+        # Rare draws have errors far beyond any that it shows.
+        self.tolerance = _PROBE_TOLERANCE / 4
         self.fit_nodes(run.params.thinned(128))
         return run
 
