@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from stanmix.arrays import Complexes, Floats, Ints, chunks, evenly, run_starts, systematic
 from stanmix.model.answers import mean_vectors
+from stanmix.model.condensing import condensed
 from stanmix.model.design import Values
 from stanmix.model.ensemble import Ensemble
 from stanmix.model.parameters import Params
@@ -29,6 +30,7 @@ from stanmix.parsing.tables import Table
 _MOST_CELLS = 5_000_000
 # Angles that stand for the non-targets of a group: at least, and at most.
 _ANGLES = 32, 128
+_PROBES = 4
 
 
 class Weighted(NamedTuple):
@@ -62,6 +64,13 @@ class Cells(NamedTuple):
     group_shares: Floats
     labels: tuple[Label, ...]
 
+    @classmethod
+    def of(cls, rows: Weighted, by: tuple[str, ...]) -> Cells:
+        groups, group = rows.table.only(by).distinct()
+        totals = np.bincount(group, rows.weights)
+        shares = rows.weights / totals[group]
+        return cls(rows.table, group, shares, totals, tuple(groups.row_labels()))
+
 
 @dataclass(frozen=True)
 class Population:
@@ -89,7 +98,7 @@ class Population:
 
     def _with_draws(self, params: Params, split: Split | None) -> Self:
         other = replace(self, params=params, split=split)
-        other.__dict__["_cells"] = self._cells
+        other.__dict__.update(_cells=self._cells, _probes=self._probes)
         if self.non_targets:
             other.__dict__["_angles"] = self._angles
         return other
@@ -124,6 +133,22 @@ class Population:
             self._cells[key] = self._distinct_rows(list(key[0]), angles)
         return self._cells[key]
 
+    def nodes(self, places: Collection[int] | None = None) -> Cells:
+        """The cells or, where numbers make those many, fewer that give the same averages."""
+        key = "nodes", None if places is None else tuple(places)
+        if key not in self._cells:
+            cells = self.cells(places)
+            weights = cells.shares * cells.group_shares[cells.group]
+            if few := condensed(self.model, self._probes, places, cells.table, weights, self.by):
+                cells = Cells.of(Weighted(*few).merged(list(cells.table.columns)), self.by)
+            self._cells[key] = cells
+        return self._cells[key]
+
+    @cached_property
+    def _probes(self) -> Params:
+        """Those of all the draws, so that no answer depends on which was asked for first."""
+        return self.params.thinned(_PROBES)
+
     @cached_property
     def _angles(self) -> int:
         """Enough to lie within a swap's width of each other."""
@@ -154,9 +179,7 @@ class Population:
                 table, -(-angles // np.bincount(group)[group])
             )
             table, weights = Weighted(table, weights[row] * shares).merged([*names, NON_TARGET])
-        groups, group = table.only(self.by).distinct()
-        totals = np.bincount(group, weights)
-        return Cells(table, group, weights / totals[group], totals, tuple(groups.row_labels()))
+        return Cells.of(Weighted(table, weights), self.by)
 
     def weighted(
         self, cells: Cells, places: Collection[int] | None
@@ -206,7 +229,7 @@ class Population:
         places: Collection[int] | None = None,
     ) -> NDArray[T]:
         """(B, G, ...) sums over each group's cells of a (B, ..., C) function of `weighted`."""
-        cells = self.cells(places)
+        cells = self.nodes(places)
         arguments.check_cells(len(self) * len(cells.labels), "That answer", "Use fewer levels.")
         starts = run_starts(cells.group)
         sums = [
@@ -216,7 +239,7 @@ class Population:
 
     def ensemble(self, chosen: Ints | None = None) -> Ensemble:
         """Of all its groups, or of the chosen ones in that order."""
-        model, cells = self.model, self.cells()
+        model, cells = self.model, self.nodes()
         places = np.arange(len(cells.group_shares)) if chosen is None else np.sort(chosen)
         if len(places) < len(cells.group_shares):
             kept = np.flatnonzero(np.isin(cells.group, places))

@@ -26,7 +26,7 @@ def force_of_infection(population: Population) -> Floats:
             'A force of infection needs a catalytic model. Fit with formula="p ~ catalytic(age)", '
             "or catalytic(age, breaks=[...]) or catalytic(age, smooth=True) if it changes with age."
         )
-    cells = population.cells([WEIGHTS])
+    cells = population.nodes([WEIGHTS])
     arguments.check_cells(len(params) * len(cells.labels), "That answer", "Use fewer levels.")
     design, starts = model.regression.design(cells.table, [WEIGHTS]), run_starts(cells.group)
     force = design.force

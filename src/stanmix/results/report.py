@@ -86,7 +86,7 @@ def prevalence_line(evidence: Evidence) -> str:
     if not evidence.has_classes or evidence.contradiction:
         return ""
     population = evidence.population
-    draws = max(_MOST_CELLS // len(population.cells([WEIGHTS]).table), 250)
+    draws = max(_MOST_CELLS // len(population.nodes([WEIGHTS]).table), 250)
     shares = population.thinned(draws).component_weights()[:, 0, -1]
     places = int(np.clip(1 - np.floor(np.log10(shares.std() + 1e-9)), 2, 6))
     middle, lower, upper = (f"{x:.{places}f}" for x in np.quantile(shares, [0.5, 0.025, 0.975]))

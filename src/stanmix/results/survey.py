@@ -20,6 +20,10 @@ class Survey(Population):
 
     points: Points | None = None  # one for each of the `fitted` rows
 
+    def nodes(self, places: Collection[int] | None = None) -> Cells:
+        """Rows are matched to their cells by value, so none can be binned."""
+        return self.cells(places)
+
     def weighted(
         self, cells: Cells, places: Collection[int] | None
     ) -> Iterator[tuple[Values, Floats]]:
@@ -33,8 +37,10 @@ class Survey(Population):
         for rows in chunks(len(self), len(points) * model.size):
             params = self.params[rows]
             membership = softmax(likelihood.log_joint(model.family, params, points), axis=1)
-            members = rng.multinomial(points.count.astype(np.int64), membership.mT).mT
-            weights = np.add.reduceat(rng.standard_gamma(members) * each, starts, axis=2)
+            weights = _bootstrapped(membership, points.count, rng)
+            weights *= each
+            if len(starts) < len(points):
+                weights = np.add.reduceat(weights, starts, axis=2)
             totals = np.add.reduceat(weights.sum(axis=1, keepdims=True), groups, axis=2)
             yield design.at(model.family, params), weights / totals[..., cells.group]
 
@@ -45,3 +51,18 @@ class Survey(Population):
         members, member = np.unique(member, return_inverse=True)
         by_cell = self[members].split_by(tuple(cells.table.columns))
         return by_cell.ensemble().sample(member, cell, rng)
+
+
+def _bootstrapped(membership: Floats, counts: Floats, rng: np.random.Generator) -> Floats:
+    """(B, K, N) sums of an exponential variate for each row that falls in each component."""
+    if (counts != 1).any():
+        return rng.standard_gamma(rng.multinomial(counts.astype(np.int64), membership.mT).mT)
+    # The same for single rows, at a fifth of the cost.
+    shape, weights = (len(membership), len(counts)), np.empty_like(membership)
+    chance, left = rng.random(shape), rng.standard_exponential(shape)
+    for j in range(membership.shape[1] - 1):
+        chance -= membership[:, j]
+        weights[:, j] = left * (chance < 0)
+        left -= weights[:, j]
+    weights[:, -1] = left
+    return weights
