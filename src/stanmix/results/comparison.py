@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stanmix.arrays import Floats, Ints, log_sum_exp
+from stanmix.arrays import Floats, Ints, chunks, log_sum_exp
 from stanmix.data.lattices import find_lattice
 from stanmix.data.points import Points
 from stanmix.data.rounding import Rounding
@@ -22,6 +22,9 @@ _FEWEST_DRAWS = 100
 _MOST_DRAWS = 4000
 # A Monte Carlo variance of a row's elpd that is too small to need smoothing or a check.
 _NEGLIGIBLE_VARIANCE = 3 / _MOST_DRAWS
+# Rows times draws. Beyond that, a row keeps its value from fewer draws if its log-likelihood varies
+# so little that PSIS would leave it alone.
+_MOST_CELLS, _SETTLED_VARIANCE = 40_000_000, 0.01
 # Stands for the log of a zero likelihood, so that sums and squares stay finite.
 _IMPOSSIBLE = -1e100
 
@@ -45,7 +48,7 @@ def compare(fits: Mapping[Any, Fit]) -> pd.DataFrame:
     data = {name: _data(fit, snap) for name, fit in fits.items()}
     reference = data[first_name]
     for name, fit in fits.items():
-        if fit.is_prior or len(fit.draws) < _FEWEST_DRAWS:
+        if fit.is_prior or len(fit.posterior.params) < _FEWEST_DRAWS:
             raise ValueError(f"{name!r} must be a posterior with {_FEWEST_DRAWS} draws or more.")
         same_period = fit.model.space.circular == first.model.space.circular and (
             not fit.model.space.circular or fit.model.space.scale == first.model.space.scale
@@ -157,10 +160,24 @@ def _leave_one_out(fit: Fit, order: Ints) -> Floats:
             result[start : start + 64, 1] = log_sum_exp(block, axis=1) - np.log(draws)
         return result
 
+    def staged(at: Points) -> Floats:
+        count = max(_MOST_CELLS // len(at), _FEWEST_DRAWS)
+        if 4 * count > draws:
+            return smoothed(at)
+        few, result, variance = params.thinned(count), np.zeros((len(at), 3)), np.empty(len(at))
+        for rows in chunks(len(at), count):
+            block = log_likelihood(few, at[rows])
+            mean, variance[rows] = block.mean(axis=1), block.var(axis=1, ddof=1)
+            # Both densities, to second order.
+            result[rows, :2] = mean[:, None] + variance[rows, None] * [-0.5, 0.5]
+        unsettled = np.flatnonzero((variance > _SETTLED_VARIANCE) | (result[:, 0] < -1e50))
+        result[unsettled] = smoothed(at[unsettled])
+        return result
+
     def guessed(at: Points) -> Floats:
         return log_likelihood(central, at) * [1, 1, 0]
 
     knots = max(24, 4 * _KNOTS // max(4, observations.design.cells))
-    result = interpolated(points, smoothed, guessed, knots)
+    result = interpolated(points, staged, guessed, knots)
     result[:, :2] += points.log_units()[:, None]
     return result

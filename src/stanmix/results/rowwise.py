@@ -17,6 +17,9 @@ type RowFunction = Callable[[Points], Floats]
 
 _AVERAGING_CELLS = 40_000_000
 _FEWEST_DRAWS = 250
+# Where even those are too many, a row keeps its mean over a few draws if its sd is this small.
+# That leaves a Monte Carlo error of about 0.001.
+_FIRST_DRAWS, _SETTLED_SD, _MOST_UNSURE = 25, 0.005, 0.02
 # Interpolating in a stratum this small would take longer than it saves.
 _SMALL_STRATUM = 8
 
@@ -98,11 +101,16 @@ class Members:
 
         def averaged(at: Points) -> Floats:
             cells = len(at) * self.pieces * (8 if at.rounding else 1)
-            some = self[evenly(len(self), max(_FEWEST_DRAWS, _AVERAGING_CELLS // cells))]
-            total = np.zeros((self.model.size, len(at)))
-            for rows in chunks(len(some), len(at) * self.pieces):
-                total += some[rows].by_draw(at).sum(axis=0)
-            return total.T / len(some)
+            if (count := _AVERAGING_CELLS // cells) >= _FEWEST_DRAWS:
+                return self._moments(at, count)[0]
+            mean, variance = self._moments(at, _FIRST_DRAWS)
+            unsure = variance.max(axis=1) > _SETTLED_SD**2
+            if unsure.mean() > _MOST_UNSURE:
+                # In so wide a posterior, the other rows may change in rare draws.
+                return self._moments(at, _FEWEST_DRAWS)[0]
+            if unsure.any():
+                mean[unsure] = self._moments(at[unsure], _FEWEST_DRAWS)[0]
+            return mean
 
         def guessed(at: Points) -> Floats:
             guess: Floats = replace(self, draws=central).by_draw(at)[0].T
@@ -114,3 +122,14 @@ class Members:
         np.clip(shares, 0, 1, out=shares)
         shares /= shares.sum(axis=1, keepdims=True)
         return shares
+
+    def _moments(self, points: Points, draws: int) -> tuple[Floats, Floats]:
+        """(N, K) means and variances over up to that many draws."""
+        some, sums = self[evenly(len(self), draws)], np.zeros((2, self.model.size, len(points)))
+        for block in chunks(len(points), 2 * self.pieces):
+            own = points[block]
+            for rows in chunks(len(some), len(own) * self.pieces):
+                each = some[rows].by_draw(own)
+                sums[..., block] += each.sum(axis=0), np.einsum("bkn,bkn->kn", each, each)
+        mean, square = sums.mT / len(some)
+        return mean, square - mean**2
