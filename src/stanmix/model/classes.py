@@ -15,6 +15,8 @@ from stanmix.model.readout import Readout
 _PROBED_MEMBERS, _PROBES = 12, 400
 # Shared thresholds reach this far into each class's tails, in normal scores.
 _REACH = 4.5
+# Steps of a table to the width of a class. A cut-off is then within about 1e-4 of that width.
+_STEPS, _MOST_STEPS = 25, 2000
 
 
 def read_positive(positive: Any, components: Sequence[int | str], top: int) -> tuple[int, ...]:
@@ -144,13 +146,54 @@ class Classes:
         odds: Floats = upper - lower
         return odds
 
+    def below(self, x: Floats) -> list[Floats]:
+        """The (B, N) cdfs of the lower class and of the upper."""
+        return [cdf(side, x) for side in self.sides]
+
     def errors(self, x: Floats) -> Floats:
         """(B, N) shares of the population on the wrong side of thresholds."""
-        lower, upper = (cdf(side, x) for side in self.sides)
+        lower, upper = self.below(x)
         errors: Floats = self.shares[0] * (1 - lower) + self.shares[1] * upper
         return errors
 
     def accuracy(self, x: Floats) -> tuple[Floats, Floats]:
         """(B, N) sensitivities and specificities of thresholds."""
-        lower, upper = (cdf(side, x) for side in self.sides)
+        lower, upper = self.below(x)
         return (1 - upper, lower) if self.rising else (lower, 1 - upper)
+
+
+@dataclass(frozen=True)
+class SharedClasses(Classes):
+    """Those of G groups that differ only in prevalence. Thresholds are (B, G), and each member's
+    curves are read from one table for all its groups.
+    """
+
+    group_shares: Floats  # (2, B, G)
+    grid: Floats  # across every member's means
+
+    @classmethod
+    def tabulated(cls, one: Classes, weights: Floats) -> SharedClasses | None:
+        """From one group's, and (B, G, 2) weights; unless no table is fine enough for all."""
+        means = one.inner_means
+        steps = _STEPS * np.ptp(means) / one.ensemble.width.min()
+        if not steps < _MOST_STEPS:
+            return None
+        grid = np.linspace(means.min(), means.max(), int(steps) + _STEPS)
+        shares = np.moveaxis(weights, 2, 0)
+        return cls(one.ensemble, one.split, one.rising, one.readout, shares, grid)
+
+    @cached_property
+    def shares(self) -> Floats:
+        return self.group_shares
+
+    def below(self, x: Floats) -> list[Floats]:
+        from scipy.special import ndtr
+
+        # Rounded thresholds are few, and so exact.
+        knots = np.unique(np.append(x[~np.isnan(x)], self.grid[0]))
+        if len(knots) > len(self.grid):
+            knots = np.union1d(self.grid, knots[(knots < self.grid[0]) | (knots > self.grid[-1])])
+        return [
+            ndtr([np.interp(at, knots, own) for at, own in zip(x, probit(table), strict=True)])
+            for table in super().below(knots)
+        ]

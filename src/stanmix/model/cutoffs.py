@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from stanmix.arrays import Floats, Ints, Mask
-from stanmix.model.classes import Classes, cdf, probit, shared_grid
+from stanmix.arrays import Floats, Ints, Mask, safe_log
+from stanmix.model.classes import Classes, SharedClasses, cdf, probit, shared_grid
 from stanmix.model.ensemble import Ensemble
 from stanmix.model.readout import Readout
 from stanmix.model.roots import roots, widened
@@ -57,7 +57,7 @@ class Cutoffs:
     @classmethod
     def of(cls, groups: Iterable[Classes], aim: Aim) -> Cutoffs:
         """Refuses an aim that is out of reach in most members of every group."""
-        *values, short = np.stack([_cutoff(one, aim) for one in groups], axis=2)
+        *values, short = np.concatenate([_cutoff(one, aim) for one in groups], axis=2)
         columns = dict(zip(("cutoff", "sensitivity", "specificity"), values, strict=True))
         if (short.mean(axis=0) > 0.5).all():
             limit, best = (np.median(columns[name][short > 0]) for name in ("cutoff", aim.name))
@@ -75,8 +75,9 @@ class Cutoffs:
     @property
     def notice(self) -> str:
         if self.lacking:
+            share = "under 0.1%" if self.lacking < 0.001 else f"{self.lacking:.1%}"
             return (
-                f"In {self.lacking:.1%} of draws membership never crosses 0.5 between the means, "
+                f"In {share} of draws membership never crosses 0.5 between the means, "
                 "so they have no cut-off. Pass `specificity` to get one for every draw."
             )
         return self.short.any().item() * (
@@ -87,22 +88,23 @@ class Cutoffs:
 
 
 def _cutoff(classes: Classes, aim: Aim) -> Floats:
-    """(4, B) cut-offs, sensitivities, specificities, and whether they fall short of the aim."""
-    readout, short = classes.readout, np.zeros(len(classes), bool)
+    """(4, B, G) cut-offs, sensitivities, specificities, and whether they fall short of the aim."""
+    readout, short = classes.readout, np.zeros((len(classes), 1), bool)
     if aim.name == "at":
         x, cutoff = readout.applied(np.array([aim.value]), classes.rising)
-        accuracy = np.hstack(classes.accuracy(x)).T
-        return np.array([np.repeat(cutoff, len(classes)), *accuracy, short])
-    if not aim.name:
-        x = _least_errors(classes, _crossing(classes))
+        return np.array(np.broadcast_arrays(cutoff, *classes.accuracy(x), short))
+    if isinstance(classes, SharedClasses):
+        x = _least_errors(classes, _shared_crossings(classes))
+    elif not aim.name:
+        x = _least_errors(classes, _crossing(classes)[:, None])
     elif (aim.name == "specificity") == classes.rising:
-        exact = _quantile(classes.sides[0], aim.value)
+        exact = _quantile(classes.sides[0], aim.value)[:, None]
         x, short = readout.around(exact)[1], exact > readout.ends[1]
     else:
-        exact = _quantile(classes.sides[1], 1 - aim.value)
+        exact = _quantile(classes.sides[1], 1 - aim.value)[:, None]
         x, short = readout.around(exact)[0], exact < readout.ends[0]
-    accuracy = np.hstack(classes.accuracy(x[:, None])).T
-    return np.array([readout.cutoff(x, classes.rising), *accuracy, short])
+    cutoff = readout.cutoff(x, classes.rising)
+    return np.array(np.broadcast_arrays(cutoff, *classes.accuracy(x), short))
 
 
 def _quantile(side: Ensemble, share: float) -> Floats:
@@ -143,10 +145,31 @@ def _crossing(classes: Classes) -> Floats:
     return found
 
 
+def _shared_crossings(classes: SharedClasses) -> Floats:
+    """(B, G) of the same, by inverting each member's ratio of the two densities."""
+    grid, (low, high) = classes.grid, classes.inner_means
+    lower, upper = (np.maximum(side.logpdf(grid), -1e100) for side in classes.sides)
+    wanted = np.subtract(*safe_log(classes.shares + 1e-300))
+    rises = (np.diff(upper - lower) > 0) & (grid[1:] >= low[:, None]) & (grid[:-1] <= high[:, None])
+    # A member has a layer for each stretch over which its ratio rises.
+    layers: list[Floats] = []
+    for member, ratio in enumerate(upper - lower):
+        stretches = np.flatnonzero(np.diff(rises[member], prepend=False, append=False))
+        for layer, (first, last) in enumerate(stretches.reshape(-1, 2)):
+            if layer == len(layers):
+                layers.append(np.full(wanted.shape, np.nan))
+            own = slice(first, last + 1)
+            x = np.interp(wanted[member], ratio[own], grid[own], np.nan, np.nan)
+            layers[layer][member] = np.where((low[member] <= x) & (x <= high[member]), x, np.nan)
+    found, *rivals = layers or [np.full(wanted.shape, np.nan)]
+    for x in rivals:
+        found = np.where(np.isnan(found) | (classes.errors(x) < classes.errors(found)), x, found)
+    return found
+
+
 def _least_errors(classes: Classes, x: Floats) -> Floats:
     """The better of the thresholds either side of x."""
     below, above = classes.readout.around(x)
     if not (below < above).any():
         return below
-    errors = classes.errors(np.column_stack([below, above]))
-    return np.where(errors[:, 0] <= errors[:, 1], below, above)
+    return np.where(classes.errors(below) <= classes.errors(above), below, above)

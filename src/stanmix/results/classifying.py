@@ -11,13 +11,16 @@ from stanmix.arrays import Floats
 from stanmix.data.observations import Observations
 from stanmix.data.readouts import readout_of
 from stanmix.model import answers, roc
-from stanmix.model.classes import Classes
+from stanmix.model.classes import Classes, SharedClasses
 from stanmix.model.cutoffs import Aim, Cutoffs
 from stanmix.model.population import Population
 from stanmix.model.readout import Readout
 from stanmix.parsing import arguments
 from stanmix.results import asking
 from stanmix.results.contradictions import refuse_unmodelled
+
+# Up to this many groups, finding each one's cut-off costs less than a table for them all.
+_FEW_GROUPS = 8
 
 
 def prevalence(population: Population, positives: tuple[int, ...]) -> Floats:
@@ -73,7 +76,8 @@ class Assay:
     def cutoffs(self, specificity: Any = None, sensitivity: Any = None, at: Any = None) -> Cutoffs:
         aim = Aim.read(specificity, sensitivity, at, self.readout)
         if not (aim.name and self._groups_alike):
-            return Cutoffs.of(self._classes(), aim)
+            shared = self._shared_classes()
+            return Cutoffs.of([shared] if shared else self._classes(), aim)
         first = Cutoffs.of([next(self._classes())], aim)
         columns = {name: self._for_all(values) for name, values in first.columns.items()}
         return Cutoffs(columns, self._for_all(first.short), aim)
@@ -90,6 +94,11 @@ class Assay:
 
     def _classes(self) -> Iterator[Classes]:
         return (Classes.of(x, self.positives, self.readout) for x in self.population.each_group())
+
+    def _shared_classes(self) -> SharedClasses | None:
+        if not self._groups_alike or len(self.population.groups) <= _FEW_GROUPS:
+            return None
+        return SharedClasses.tabulated(next(self._classes()), self.population.component_weights())
 
     @property
     def _groups_alike(self) -> bool:

@@ -1,0 +1,141 @@
+"""Answers about many cells, levels or rows, whose short cuts must match plain arithmetic."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from pytest import approx
+from scipy import special, stats
+from support import generator
+
+import stanmix as sm
+from stanmix.model.classes import Classes, SharedClasses
+from stanmix.model.cutoffs import Aim, Cutoffs
+from stanmix.model.ensemble import Ensemble
+from stanmix.model.families.normal import Normal
+from stanmix.model.readout import Readout
+from stanmix.model.spaces import Line
+from stanmix.results import comparison, rowwise
+
+FEW = {"k": 2, "draws": 250, "seed": 1}
+
+
+@pytest.fixture(scope="module")
+def table():
+    rng, rows = generator(1), 6000
+    x, sex = rng.gamma(2, 1, rows), rng.choice(["f", "m"], rows)
+    positive = rng.random(rows) < special.expit(x - 2 + (sex == "m"))
+    y = np.where(positive, 4 + 0.1 * x, 0) + rng.normal(size=rows) * np.where(positive, 1, 0.6)
+    return pd.DataFrame({"x": x, "sex": sex, "y": y, "w": rng.uniform(1, 3, rows)})
+
+
+@pytest.fixture(scope="module")
+def fit(table):
+    return sm.estimate("y", "normal", data=table, formula=["p ~ x + sex", "mu_1 ~ x"], **FEW)
+
+
+@pytest.fixture(scope="module")
+def by_row(fit, table):
+    """(draws, rows) chances of being positive, and each class's distribution."""
+    own = fit.at(table).parameters()
+    negative, positive = (stats.norm(own[f"mu_{j}"], own[f"sd_{j}"]) for j in (0, 1))
+    return own["p_1"].to_numpy(), negative, positive
+
+
+@pytest.fixture(scope="module")
+def joint(table, by_row):
+    p, negative, positive = by_row
+    return (1 - p) * negative.pdf(table["y"]), p * positive.pdf(table["y"])
+
+
+def test_binned_covariates_give_the_averages_of_all_the_rows(fit, table, by_row):
+    p, negative, positive = by_row
+    assert len(fit.population().nodes().table) < 1000
+    men = (table["sex"] == "m").to_numpy()
+    assert fit.prevalence(by="sex")["m"].to_numpy() == approx(p[:, men].mean(axis=1), rel=1e-4)
+    above = (1 - p) * negative.sf(4.5) + p * positive.sf(4.5)
+    assert fit.mass(4.5, None).to_numpy() == approx(above.mean(axis=1), rel=1e-4)
+    assert fit.predict(seed=1)["x"].isin(table["x"]).all()
+
+
+@pytest.mark.filterwarnings("ignore::stanmix.ConvergenceWarning")
+def test_a_number_that_is_also_a_factor_is_not_binned():
+    rng = generator(1)
+    people = pd.DataFrame({"year": np.arange(3000) % 100, "x": rng.normal(size=3000)})
+    people["y"] = rng.normal(people["x"] / 100 + rng.normal(0, 0.3, 100)[people["year"]])
+    options = {"formula": "mu ~ x + year + (1 | year)", "draws": 250, "seed": 1}
+    fit = sm.estimate("y", "normal", data=people, **options)
+    own = fit.at(people).parameters()
+    below = stats.norm(own["mu"], own["sd"]).cdf(0).mean(axis=1)
+    assert fit.mass(None, 0).to_numpy() == approx(below, rel=1e-4)
+
+
+def test_no_bin_spans_two_forces_of_infection():
+    rng = generator(1)
+    age = rng.uniform(0, 40, 3000)
+    positive = rng.random(3000) < -np.expm1(-0.01 * age - 0.1 * np.maximum(age - 15, 0))
+    people = pd.DataFrame({"age": age, "y": rng.normal(5 * positive)})
+    fit = sm.estimate("y", "normal", data=people, formula="p ~ catalytic(age, breaks=[15])", **FEW)
+    young, old = np.hsplit(fit.at(age=[5, 30]).force_of_infection(by="age").to_numpy(), 2)
+    negative = np.exp(-young * np.minimum(age, 15) - old * np.maximum(age - 15, 0))
+    expected = np.average(np.where(age < 15, young, old), axis=1, weights=negative)
+    assert fit.force_of_infection().to_numpy() == approx(expected, rel=1e-4)
+
+
+def test_survey_weights_on_single_rows_have_the_moments_of_the_bootstrap(fit, table, joint):
+    member, w = joint[1] / sum(joint), table["w"].to_numpy() / table["w"].sum()
+    share = member @ w
+    within = (member * (1 - share[:, None]) ** 2 + (1 - member) * share[:, None] ** 2) @ w**2
+    sd = np.sqrt(share.var() + within.mean() + (member * (1 - member) @ w**2).mean())
+    found = fit.at(weights="w").prevalence()
+    assert found.mean() == approx(share.mean(), abs=0.15 * sd)
+    assert found.std() == approx(sd, rel=0.1)
+
+
+@pytest.mark.parametrize("settled", [0.005, 0.04])
+def test_memberships_from_few_draws_are_close_to_those_from_all(fit, joint, monkeypatch, settled):
+    monkeypatch.setattr(rowwise, "_AVERAGING_CELLS", 1)
+    monkeypatch.setattr(rowwise, "_SETTLED_SD", settled)
+    expected = (joint[1] / sum(joint)).mean(axis=0)
+    assert fit.membership()[1].to_numpy() == approx(expected, abs=0.02)
+
+
+def test_a_comparison_from_few_draws_is_close_to_plain_importance_sampling(fit, joint, monkeypatch):
+    monkeypatch.setattr(comparison, "_MOST_CELLS", 1)
+    left_out, fitted = -np.log((1 / sum(joint)).mean(axis=0)), np.log(sum(joint).mean(axis=0))
+    found = sm.compare({"fit": fit}).loc["fit"]
+    assert found["elpd"] == approx(left_out.sum(), abs=1.5)
+    assert found["p"] == approx((fitted - left_out).sum(), abs=1.5)
+
+
+@pytest.mark.filterwarnings("ignore:In .* of draws membership never crosses")
+@pytest.mark.parametrize("options", [{}, {"resolution": 0.5}, {"limits": (-9, 1.5)}])
+def test_the_cutoffs_of_many_levels_are_those_of_each_alone(options):
+    rng, groups = generator(1), np.arange(1200) % 12
+    y = rng.normal(3 * (rng.random(1200) < (groups + 1) / 13))
+    y = np.round(2 * y) / 2 if "resolution" in options else y
+    fixed = {"sd_0": 1, "sd_1": 1, "mu_1": 3}
+    fit = sm.estimate(y, "normal", groups=groups, fixed=fixed, **FEW, **options)
+    together = fit.cutoff(by="group")
+    for level in (0, 5, 11):
+        own, alone = together.xs(level, axis=1, level=1), fit.at(group=level).cutoff()
+        # A near tie between two steps may fall either way.
+        assert np.isclose(own, alone, atol=1e-4, equal_nan=True).all(axis=1).mean() > 0.995
+    if not options:
+        low, odds = fit.draws[["mu_0"]].to_numpy(), special.logit(fit.prevalence(by="group"))
+        expected = ((low + 3) / 2 - odds / (3 - low)).to_numpy()
+        expected = np.where((low < expected) & (expected < 3), expected, np.nan)
+        assert together["cutoff"].to_numpy() == approx(expected, abs=1e-6, nan_ok=True)
+
+
+def test_of_several_crossings_each_level_has_the_one_with_fewest_errors():
+    mu, sd = np.array([[-4.0, 1.5], [0, 5]]), np.array([[1, 0.3], [0.3, 1]])
+    within, shares = np.array([[0.8, 0.2], [0.2, 0.8]]), np.linspace(0.05, 0.95, 10)
+    arrays = [x[None, None] for x in (mu, sd)]
+    one = Ensemble(Normal("normal"), Line(), arrays, within[None, None] / 2, (), (), np.ones(1))
+    weights = np.column_stack([1 - shares, shares])[None]
+    classes = SharedClasses.tabulated(Classes.of(one, (1,), Readout(Line())), weights)
+    x = np.linspace(-2.9, 4, 100_000)
+    lower, upper = (within[..., None] * stats.norm(mu[..., None], sd[..., None]).cdf(x)).sum(axis=1)
+    best = x[(np.outer(1 - shares, 1 - lower) + np.outer(shares, upper)).argmin(axis=1)]
+    assert np.ptp(best) > 2
+    assert Cutoffs.of([classes], Aim()).columns["cutoff"][0] == approx(best, abs=1e-3)
