@@ -59,7 +59,10 @@ def arviz_tree(
         arguments.check_cells(cells, "The log-likelihood", "Use `compare`, which needs none.")
         each = likelihood.pointwise(model.family, posterior.params, points) + points.log_units()
         groups["log_likelihood"] = by_draw({"y": each.reshape(*shape, -1)})
-    return xarray.DataTree.from_dict(groups)
+    # `from_dict` would copy and align each group a second time.
+    tree = xarray.DataTree()
+    tree.children = {name: xarray.DataTree(group) for name, group in groups.items()}
+    return tree
 
 
 def _posterior(
