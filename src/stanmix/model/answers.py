@@ -74,6 +74,11 @@ def _grid_points(ensemble: Ensemble) -> int:
     return 4096 if len(ensemble) == 1 else 96
 
 
+def _shared(x: Floats) -> Floats:
+    """One row if all are the same, since fixed kernels then need be evaluated only once."""
+    return x[:1] if (x == x[0]).all() else x
+
+
 def local_maxima(ensemble: Ensemble, ripples: bool = False) -> tuple[Ints, Floats, Floats]:
     """The member, position and log-density (per unit of y) of every peak.
 
@@ -82,9 +87,9 @@ def local_maxima(ensemble: Ensemble, ripples: bool = False) -> tuple[Ints, Float
     """
     ensemble, space, points = ensemble.pooled(), ensemble.space, _grid_points(ensemble)
     found = []
-    for rows in chunks(len(ensemble), points * len(ensemble.components) * ensemble.pieces):
+    for rows in chunks(len(ensemble), points * len(ensemble.components) * ensemble.cost):
         some = ensemble[rows]
-        x = some.grid(points, per_unit=True)
+        x = _shared(some.grid(points, per_unit=True))
         height = some.logpdf(x) + space.log_jacobian(x)
         x = np.broadcast_to(x, height.shape)
         if space.circular:
@@ -159,10 +164,10 @@ def overlap(a: Ensemble, b: Ensemble) -> Floats:
     points = _grid_points(a) // 2
     areas = np.empty(len(a))
     for rows in chunks(
-        len(a), points * (len(a.components) + len(b.components)) * (a.pieces + b.pieces)
+        len(a), points * (len(a.components) + len(b.components)) * (a.cost + b.cost)
     ):
         first, second = a[rows], b[rows]
-        x, theirs = first.grid(points), second.grid(points)
+        x, theirs = _shared(first.grid(points)), _shared(second.grid(points))
         if len(x) == len(theirs) == 1:
             x = np.union1d(x, theirs)[None]
         else:

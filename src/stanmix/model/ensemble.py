@@ -1,7 +1,8 @@
 """Many mixtures at once: one per posterior draw, or just one for a `Mixture`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -10,9 +11,12 @@ from stanmix.model.design import Values
 from stanmix.model.families import Family
 from stanmix.model.parameters import Params, component_names
 from stanmix.model.spaces import TURN, Circle, Line, Space, resultant
+from stanmix.model.waves import Waves
 from stanmix.parsing.labels import Label
 
 _POINTS_PER_WIDTH = 3
+# From this many pieces to a component, a Fourier series is cheaper than their sum.
+_MANY_PIECES = 8
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,10 @@ class Ensemble:
         return len(self.weights)
 
     def __getitem__(self, rows: slice | Ints) -> Ensemble:
-        return self._each(lambda array: array[rows])
+        some = self._each(lambda array: array[rows])
+        if "_waves" in self.__dict__:
+            some.__dict__["_waves"] = self._waves and self._waves[rows]
+        return some
 
     def _each(self, change: Callable[[Floats], Floats]) -> Ensemble:
         arguments = list(map(change, self.arguments))
@@ -71,6 +78,27 @@ class Ensemble:
         return int(self.mu[0].size)
 
     @property
+    def cost(self) -> int:
+        """How many values a member needs for each x, for the sizes of arrays."""
+        return len(self.shares) if self._waves else self.pieces
+
+    @cached_property
+    def _flat(self) -> Ensemble:
+        """With all pieces in one component, but for those that only pad a component out."""
+        if self.weights.shape[3] == 1 or self.family.any_shape:
+            return self
+        used = self.weights.any(axis=(0, 1))
+        used[0, 0] = True
+        return replace(self, extras=())._each(lambda x: x[:, :, None, used])
+
+    @cached_property
+    def _waves(self) -> Waves | None:
+        if not self.space.circular or self.weights.shape[3] < _MANY_PIECES:
+            return None
+        flat = self._flat
+        return Waves.of(self.family, *(x[:, :, 0] for x in (flat.weights, *flat.arguments[:2])))
+
+    @property
     def component_weights(self) -> Floats:
         """(B, G, K)"""
         total: Floats = self.weights.sum(axis=3)
@@ -89,7 +117,7 @@ class Ensemble:
     def pooled(self) -> Ensemble:
         """The whole population, as a mixture without groups."""
         if len(self.shares) == 1:
-            return replace(self, groups=())
+            return replace(self, groups=()) if self.groups else self
         if self.mu.shape[1] == 1:
             weights = np.tensordot(self.shares, self.weights, (0, 1))[:, None]
             return replace(self, weights=weights, groups=(), shares=np.ones(1))
@@ -185,15 +213,31 @@ class Ensemble:
 
     def logpdf(self, x: Floats) -> Floats:
         """(B, N), of the whole population."""
-        return self.pooled()._in_chunks(
-            lambda some, at: log_sum_exp(some.log_joint(at)[:, 0], 1), x
-        )
+        if (whole := self.pooled())._waves:
+            return np.log(whole.densities(x)[:, 0])
+        return whole._flat._in_chunks(lambda some, at: log_sum_exp(some.log_joint(at)[:, 0], 1), x)
 
     def densities(self, x: Floats) -> Floats:
         """(B, G, N)"""
-        return self._in_chunks(
+        if self._waves:
+            return self._waves.densities(x)
+        return self._flat._in_chunks(
             lambda some, at: some._summed(np.exp(some._of_pieces(self.family.logpdf, at))), x
         )
+
+    def densities_by_value(self, x: Floats) -> Iterator[Floats]:
+        """(N, G, B) for a few of the shared values at a time, laid out for sorting the members."""
+        if self._waves:
+            parts = chunks(len(x), len(self) * self.cost)
+            yield from (self.densities(x[rows]).T.copy() for rows in parts)
+            return
+        flat = self._flat
+        weights = flat.weights.reshape(len(self), len(self.shares), -1).T.copy()
+        for rows in chunks(len(x), len(self) * flat.pieces):
+            each = np.exp(flat._of_pieces(self.family.logpdf, x[rows]))
+            each = each.reshape(*each.shape[:2], len(weights), -1).T.copy()
+            for some in chunks(len(each), weights[0].size):
+                yield np.einsum("npgb,pgb->ngb", each[some], weights)
 
     def piece_mass(self, low: Floats, high: Floats) -> Floats:
         """(B, G or 1, K, U, N)"""
@@ -206,7 +250,9 @@ class Ensemble:
 
     def mass(self, low: Floats, high: Floats) -> Floats:
         """(B, G, N)"""
-        return np.minimum(self._summed(self.piece_mass(low, high)), 1)
+        if self._waves:
+            return self._waves.mass(low, high)
+        return np.minimum(self._flat._summed(self._flat.piece_mass(low, high)), 1)
 
     def grid(self, points: int, per_unit: bool = False) -> Floats:
         """(B, M) sorted values that resolve every piece, spanning one turn on a circle; or

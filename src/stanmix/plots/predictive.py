@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from plotnine import ggplot
 
+from stanmix.arrays import Floats, Ints
+from stanmix.model.ensemble import Ensemble
 from stanmix.model.regression import GROUP
 from stanmix.parsing import arguments
 from stanmix.plots.canvas import Flat, density_title
@@ -41,20 +43,14 @@ def plot_predictive(
     bars, space = histogram(scene, bins), scene.ensemble.space
     low, high = (bars.loc[bars["panel"] == 0, end].to_numpy() for end in ("low", "high"))
 
-    # Counts are all that the plot needs, so replicates are never drawn row by row: first each
-    # group's members of each component, then how many of those fall in a bin.
-    grouped, sizes = scene.ensemble, scene.sizes
-    if not scene.by and fit.model.groups and not fit.model.regression.moves_components:
+    # Each bin's count is all that the plot needs, so replicates are never drawn row by row.
+    alike = not (fit.model.regression.moves_components or fit.model.swap)
+    if not scene.by and fit.model.groups and alike:
         grouped = fit.population((GROUP,)).thinned(SCENE_DRAWS).ensemble()
-        sizes = grouped.shares * sizes.sum()
-    weights = grouped.weights.reshape(*grouped.weights.shape[:2], -1)
-    members = rng.multinomial(
-        np.rint(sizes).astype(np.int64), weights / weights.sum(2, keepdims=True)
-    )
-    members = members if scene.by else members.sum(axis=1, keepdims=True)
-    masses = np.clip(grouped.piece_mass(low, high), 0, 1)
-    masses = masses.reshape(*masses.shape[:2], -1, len(low))
-    replicates = rng.binomial(members[..., None], masses).sum(axis=2)
+        replicates = _pooled_counts(grouped, scene.sizes.sum(), low, high, rng)
+    else:
+        sizes = np.rint(scene.sizes).astype(np.int64)[:, None]
+        replicates = rng.binomial(sizes, scene.ensemble.mass(low, high))
     counts = np.quantile(replicates, [lower, 0.5, upper], axis=0, method="inverted_cdf")
     least, median, most = counts.reshape(3, -1)
 
@@ -84,3 +80,15 @@ def plot_predictive(
         p9.guides(color=legend_rows(shown, size=3)),
         scene.facets(),
     )
+
+
+def _pooled_counts(
+    groups: Ensemble, rows: float, low: Floats, high: Floats, rng: np.random.Generator
+) -> Ints:
+    """(B, 1, N): first each group's members of each component, then how many fall in a bin."""
+    weights = groups.weights.reshape(*groups.weights.shape[:2], -1)
+    sizes = np.rint(groups.shares * rows).astype(np.int64)
+    members = rng.multinomial(sizes, weights / weights.sum(2, keepdims=True)).sum(1, keepdims=True)
+    masses = np.clip(groups.piece_mass(low, high), 0, 1)
+    masses = masses.reshape(*masses.shape[:2], -1, len(low))
+    return np.asarray(rng.binomial(members[..., None], masses).sum(axis=2))

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from stanmix.arrays import Floats, Ints, chunks
+from stanmix.arrays import Floats, Ints
 from stanmix.data.observations import Observations
 from stanmix.data.points import Points
 from stanmix.model.ensemble import Ensemble
@@ -28,11 +28,10 @@ def default_grid(observations: Observations, points: int = 200) -> Floats:
     return space.from_internal(np.linspace(x.min() - margin, x.max() + margin, points))
 
 
-def densities(ensemble: Ensemble, x: Floats) -> Floats:
-    """(B, G, N) densities per unit of y."""
+def _per_unit(ensemble: Ensemble, x: Floats, heights: Floats) -> Floats:
+    """(..., N) densities per unit of y, from those on the internal scale."""
     with np.errstate(over="ignore"):
-        by_group: Floats = ensemble.densities(x) * np.exp(ensemble.space.log_jacobian(x))
-    return by_group
+        return np.asarray(heights * np.exp(ensemble.space.log_jacobian(x)))
 
 
 def density_band(population: Population, y: Floats, prob: float) -> pd.DataFrame:
@@ -46,17 +45,19 @@ def density_band(population: Population, y: Floats, prob: float) -> pd.DataFrame
     bands = np.where(np.isnan(x), np.nan, 0)[:, None] * np.ones(3 * groups)
     central = ensemble.central()
 
+    def logs(at: Points, heights: Floats) -> Floats:
+        return np.asarray(np.log(_per_unit(ensemble, at.x, heights).T + 1e-300))
+
     def summarised(at: Points) -> Floats:
         places = np.rint(np.multiply(levels, len(ensemble) - 1)).astype(int)
-        band = np.empty((len(at), 3, groups))
-        for rows in chunks(len(at), len(ensemble) * groups):
-            curves = np.sort(densities(ensemble, at.x[rows]).T.copy())
-            band[rows] = np.stack([curves.mean(axis=2), *curves.T[places].transpose(0, 2, 1)], 1)
-        return np.log(band.reshape(len(at), -1) + 1e-300)
+        parts = []
+        for curves in ensemble.densities_by_value(at.x):
+            curves.sort()
+            parts.append(np.hstack([curves.mean(axis=2), *(curves[..., j] for j in places)]))
+        return logs(at, np.vstack(parts).T)
 
     def guessed(at: Points) -> Floats:
-        logs: Floats = np.tile(np.log(densities(central, at.x)[0].T + 1e-300), 3)
-        return logs
+        return np.tile(logs(at, central.densities(at.x)[0]), 3)
 
     if (finite := np.isfinite(x)).any():
         points = Points.at(x[finite], ensemble.space)
@@ -70,7 +71,8 @@ def density_curves(population: Population, y: Floats, chosen: Ints) -> pd.DataFr
     each = max(len(population.groups), 1) * len(y)
     arguments.check_cells(4 * len(chosen) * each, "Those curves", "Pass a smaller `draws`.")
     ensemble = population[chosen].ensemble()
-    heights = densities(ensemble, ensemble.space.to_internal(y)).ravel()
+    x = ensemble.space.to_internal(y)
+    heights = _per_unit(ensemble, x, ensemble.densities(x)).ravel()
     return _with_positions({"draw": np.repeat(chosen, each)}, population, y, {"density": heights})
 
 

@@ -135,6 +135,10 @@ class Family(ABC):
         """On the line, how many widths from the mean leave no more than this chance in a tail."""
         return 8.0
 
+    def harmonics(self, spread: Floats, count: int) -> Floats | None:
+        """On a circle, (count, ...) means of cos(h (x - mu)) from h = 1; if the last is tiny."""
+        return None
+
     def landmarks(self, *arguments: Floats) -> Floats | None:
         """(B, M) values that resolve B densities, if their means and widths don't suffice."""
         return None

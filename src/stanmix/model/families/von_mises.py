@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from stanmix.arrays import Floats, safe_log
+from stanmix.arrays import Floats, run_starts, safe_log
 from stanmix.model.families.base import Family, StanRows
 from stanmix.model.priors import Prior
 from stanmix.model.spaces import TURN, half_angle_sine, wrap
@@ -21,6 +21,12 @@ def _gauss_legendre(order: int) -> tuple[Floats, Floats]:
 def _log_peak(kappa: Floats) -> Floats:
     from scipy.special import i0e
 
+    if np.size(kappa) > 10_000 and kappa.shape[-1] > 8:
+        # Neighbouring rows often share their kappa, and Bessel functions are slow.
+        flat = kappa.ravel()
+        if 2 * len(starts := run_starts(flat)) < len(flat):
+            each = np.repeat(_log_peak(flat[starts]), np.diff(starts, append=len(flat)))
+            return each.reshape(kappa.shape)
     peak: Floats = -np.log(TURN * i0e(kappa))
     return peak
 
@@ -90,6 +96,13 @@ class VonMises(Family):
 
         sd: Floats = np.sqrt(-2 * safe_log(i1e(spread) / i0e(spread)))
         return sd
+
+    def harmonics(self, spread: Floats, count: int) -> Floats:
+        # Ratios of Bessel functions, whose recurrence is stable downwards.
+        ratios = np.zeros((count + 1, *spread.shape))
+        for h in range(count, 0, -1):
+            ratios[h - 1] = spread / (2 * h + spread * ratios[h])
+        return np.cumprod(ratios[:-1], axis=0)
 
     def spread_of_dispersion(self, dispersion: Floats) -> Floats:
         # Banerjee's approximation. Newton's method finds the exact root afterwards.

@@ -52,6 +52,9 @@ class WrappedCauchy(Family):
         sd: Floats = np.sqrt(-2 * safe_log(spread))
         return sd
 
+    def harmonics(self, spread: Floats, count: int) -> Floats:
+        return np.cumprod(np.broadcast_to(spread, (count, *spread.shape)), axis=0)
+
     def em_weight(
         self, squared_distance: Floats, spread: Floats, *shapes: Floats
     ) -> Floats | float:
