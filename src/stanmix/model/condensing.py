@@ -1,6 +1,7 @@
 """Many cells as a few bins of their numeric covariates, which give the same averages."""
 
 from collections.abc import Collection, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,13 @@ _MANY_CELLS, _FEWEST_BINS = 1000, 32
 _ERROR = 1e-4
 
 
+class Bins(NamedTuple):
+    means: Table
+    weights: Floats
+    cells: Table
+    which: Ints  # each cell's bin
+
+
 def condensed(
     model: Model,
     probes: Params,
@@ -23,8 +31,8 @@ def condensed(
     table: Table,
     weights: Floats,
     by: tuple[str, ...],
-) -> tuple[Table, Floats] | None:
-    """Each bin's mean and weight; or None, unless that halves the cells at a negligible error.
+) -> Bins | None:
+    """None, unless bins can halve the cells at a negligible error.
 
     Args:
         probes: The draws at which the error is measured, in each group of `by`.
@@ -56,7 +64,7 @@ def condensed(
         rough = regression.design(bins, places).at(model.family, probes).take(which)
         error = _error(model, exact, rough, weights, which, group[example])
         if error <= _ERROR:
-            return bins, totals
+            return Bins(bins, totals, table, which)
         # The error falls as the square of a bin's width.
         count *= np.clip(1.1 * np.sqrt(error / _ERROR), 1.3, 16)
     return None

@@ -6,14 +6,14 @@ Its answers average densities over those rows, and never their parameters.
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stanmix.arrays import Complexes, Floats, Ints, chunks, evenly, run_starts, systematic
 from stanmix.model.answers import mean_vectors
-from stanmix.model.condensing import condensed
+from stanmix.model.condensing import Bins, condensed
 from stanmix.model.design import Values
 from stanmix.model.ensemble import Ensemble
 from stanmix.model.parameters import Params
@@ -63,6 +63,7 @@ class Cells(NamedTuple):
     shares: Floats  # of their groups
     group_shares: Floats
     labels: tuple[Label, ...]
+    bins: Bins | None = None  # if its rows are the means of some
 
     @classmethod
     def of(cls, rows: Weighted, by: tuple[str, ...]) -> Cells:
@@ -70,6 +71,14 @@ class Cells(NamedTuple):
         totals = np.bincount(group, rows.weights)
         shares = rows.weights / totals[group]
         return cls(rows.table, group, shares, totals, tuple(groups.row_labels()))
+
+    def places_of(self, rows: Table) -> Ints:
+        """The cell that stands for each row, or -1."""
+        rows = rows.only(self.table.columns)
+        if not (bins := self.bins):
+            return rows.places_in(self.table)
+        of_cells = np.append(bins.means.places_in(self.table)[bins.which], -1)
+        return of_cells[rows.places_in(bins.cells)]
 
 
 @dataclass(frozen=True)
@@ -83,6 +92,8 @@ class Population:
     by: tuple[str, ...] = ()  # the columns whose levels are its groups
     split: Split | None = field(default=None, kw_only=True)
     non_targets: NonTargets | None = field(default=None, kw_only=True)
+    # The components' shares depend on the covariates of these places.
+    SHARE_PLACES: ClassVar[tuple[int, ...]] = (WEIGHTS,)
 
     def __len__(self) -> int:
         return len(self.params)
@@ -140,7 +151,8 @@ class Population:
             cells = self.cells(places)
             weights = cells.shares * cells.group_shares[cells.group]
             if few := condensed(self.model, self._probes, places, cells.table, weights, self.by):
-                cells = Cells.of(Weighted(*few).merged(list(cells.table.columns)), self.by)
+                means = Weighted(few.means, few.weights).merged(list(cells.table.columns))
+                cells = Cells.of(means, self.by)._replace(bins=few)
             self._cells[key] = cells
         return self._cells[key]
 
@@ -197,7 +209,7 @@ class Population:
         """(B, G, K)"""
         if self.split and not self.model.is_identified:
             return self.by_class().component_weights()
-        shares = self.average(lambda values, weights: weights, [WEIGHTS])
+        shares = self.average(lambda values, weights: weights, self.SHARE_PLACES)
         return self.split.corrected(shares) if self.split else shares
 
     def mass(self, low: Floats, high: Floats) -> Floats:

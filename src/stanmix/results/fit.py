@@ -151,8 +151,10 @@ class Fit:
         asked = asking.read_at(self.observations, self.asked, table, weights, values)
         view = replace(self, asked=asked)
         view.__dict__["evidence"] = self.evidence
-        # Unseen levels and values out of range are refused here, not by the first answer.
-        view.population()[:1].average(lambda _, shares: shares)
+        population = view.population()
+        if asked.rows is not None:
+            # Unseen levels and values out of range are refused here, not by the first answer.
+            population[:1].average(lambda _, shares: shares)
         return view
 
     @property
@@ -175,6 +177,8 @@ class Fit:
 
     def population(self, by: tuple[str, ...] = ()) -> Population:
         """What the answers and plots average over."""
+        if not by and self.asked.rows is None and not self.asked.is_survey:
+            return self.evidence.population
         if by not in self._populations:
             parts = self.model, self.observations, self.posterior.params, self.asked
             self._populations[by] = asking.population_of(*parts, by, self.posterior.split)

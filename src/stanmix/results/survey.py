@@ -1,7 +1,8 @@
 """`Survey`: the population that the fitted rows stand for, given their survey weights."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -9,7 +10,53 @@ from stanmix.arrays import Floats, Ints, chunks, run_starts, softmax
 from stanmix.data.points import Points
 from stanmix.inference import likelihood
 from stanmix.model.design import Values
+from stanmix.model.families import Family
+from stanmix.model.parameters import Params
 from stanmix.model.population import Cells, Population
+
+# Rows times draws, beyond which rows are merged into runs: so many in all, or in each group.
+_MOST_CELLS, _RUNS, _GROUP_RUNS = 40_000_000, 1000, 100
+
+
+class _Rows(NamedTuple):
+    """Sorted by cell."""
+
+    points: Points
+    weights: Floats
+    cell: Ints
+    offsets: Floats  # added to the logs of their memberships
+
+    def membership(self, family: Family, params: Params) -> Floats:
+        """(B, K, N)"""
+        return softmax(likelihood.log_joint(family, params, self.points) + self.offsets, axis=1)
+
+    def in_runs(self, family: Family, central: Params, groups: Ints) -> _Rows:
+        """With rows of like membership merged. A run keeps their weight, its bootstrap variance
+        and their mean membership at `central`. One of them says how that moves with the draws.
+        """
+        shares = self.membership(family, central)[0] + 1e-300
+        best = np.argsort(shares, axis=0)[-2:]
+        # A run has one cell, and the same two likeliest components.
+        kind = (self.cell * len(shares) + best[-1]) * len(shares) + best[0]
+        doubt = np.take_along_axis(shares, best[:1], axis=0)[0]
+        order = np.lexsort((doubt, kind))
+        shares, doubt, weights = shares[:, order], doubt[order], self.weights[order]
+        group = groups[self.cell]
+        # Runs are shorter where membership is in doubt, since only there does it move.
+        effort = weights * (0.05 + np.sqrt(doubt))
+        effort *= max(_RUNS // (group[-1] + 1), _GROUP_RUNS) / np.bincount(group, effort)[group]
+        starts = np.union1d(run_starts(kind[order]), run_starts(np.floor(effort.cumsum() - effort)))
+        if 5 * len(starts) > len(order):
+            return self
+        totals, squares, doubts, means = (
+            np.add.reduceat(weights * x, starts, axis=-1)
+            for x in (1, weights / self.points.count[order], doubt, shares)
+        )
+        middles = np.searchsorted(np.cumsum(weights * doubt), doubts.cumsum() - doubts / 2)
+        middles = np.clip(middles, starts, np.append(starts[1:], len(order)) - 1)
+        counts = np.maximum(np.rint(totals**2 / squares), 1)
+        points = replace(self.points[order[middles]], count=counts)
+        return _Rows(points, totals, self.cell[starts], np.log(means / totals / shares[:, middles]))
 
 
 @dataclass(frozen=True)
@@ -19,25 +66,24 @@ class Survey(Population):
     """
 
     points: Points | None = None  # one for each of the `fitted` rows
-
-    def nodes(self, places: Collection[int] | None = None) -> Cells:
-        """Rows are matched to their cells by value, so none can be binned."""
-        return self.cells(places)
+    SHARE_PLACES: ClassVar[tuple[int, ...]] = ()
 
     def weighted(
         self, cells: Cells, places: Collection[int] | None
     ) -> Iterator[tuple[Values, Floats]]:
         assert self.points is not None
         model, rng = self.model, np.random.default_rng(0)
-        cell = self.fitted.table.only(cells.table.columns).places_in(cells.table)
+        cell = cells.places_of(self.fitted.table)
         order = np.argsort(cell, kind="stable")[np.count_nonzero(cell < 0) :]
-        points, starts = self.points[order], run_starts(cell[order])
-        each = self.fitted.weights[order] / points.count
+        rows = _Rows(self.points[order], self.fitted.weights[order], cell[order], np.zeros(1))
+        if len(order) * len(self) > _MOST_CELLS:
+            central = self._probes.central(model.space.circular)
+            rows = rows.in_runs(model.family, central, cells.group)
+        points, starts, each = rows.points, run_starts(rows.cell), rows.weights / rows.points.count
         design, groups = model.regression.design(cells.table, places), run_starts(cells.group)
-        for rows in chunks(len(self), len(points) * model.size):
-            params = self.params[rows]
-            membership = softmax(likelihood.log_joint(model.family, params, points), axis=1)
-            weights = _bootstrapped(membership, points.count, rng)
+        for members in chunks(len(self), len(points) * model.size):
+            params = self.params[members]
+            weights = _bootstrapped(rows.membership(model.family, params), points.count, rng)
             weights *= each
             if len(starts) < len(points):
                 weights = np.add.reduceat(weights, starts, axis=2)
