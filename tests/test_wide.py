@@ -1,5 +1,8 @@
 """Answers about many cells, levels or rows, whose short cuts must match plain arithmetic."""
 
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,10 +14,11 @@ import stanmix as sm
 from stanmix.model.classes import Classes, SharedClasses
 from stanmix.model.cutoffs import Aim, Cutoffs
 from stanmix.model.ensemble import Ensemble
+from stanmix.model.families import FAMILIES
 from stanmix.model.families.normal import Normal
 from stanmix.model.readout import Readout
 from stanmix.model.spaces import Line
-from stanmix.results import comparison, rowwise
+from stanmix.results import comparison, levels, rowwise, survey
 
 FEW = {"k": 2, "draws": 250, "seed": 1}
 
@@ -81,14 +85,120 @@ def test_no_bin_spans_two_forces_of_infection():
     assert fit.force_of_infection().to_numpy() == approx(expected, rel=1e-4)
 
 
-def test_survey_weights_on_single_rows_have_the_moments_of_the_bootstrap(fit, table, joint):
-    member, w = joint[1] / sum(joint), table["w"].to_numpy() / table["w"].sum()
+@pytest.fixture(params=["rows", "runs"])
+def merging(request, monkeypatch):
+    if request.param == "runs":
+        monkeypatch.setattr(survey, "_MOST_CELLS", 1)
+        monkeypatch.setattr(survey, "_RUNS", 200)
+
+
+def assert_bootstrapped(found, member, w):
+    """Each draw lies about its own weighted mean membership, with the bootstrap's sd."""
+    w = w / w.sum()
     share = member @ w
     within = (member * (1 - share[:, None]) ** 2 + (1 - member) * share[:, None] ** 2) @ w**2
-    sd = np.sqrt(share.var() + within.mean() + (member * (1 - member) @ w**2).mean())
-    found = fit.at(weights="w").prevalence()
-    assert found.mean() == approx(share.mean(), abs=0.15 * sd)
-    assert found.std() == approx(sd, rel=0.1)
+    sd = np.sqrt(within.mean() + (member * (1 - member) @ w**2).mean())
+    assert (found - share).mean() == approx(0, abs=0.2 * sd)
+    assert (found - share).std() == approx(sd, rel=0.12)
+
+
+@pytest.mark.usefixtures("merging")
+def test_survey_weights_have_the_moments_of_the_bootstrap(fit, table, joint):
+    member, w = joint[1] / sum(joint), table["w"].to_numpy()
+    assert_bootstrapped(fit.at(weights="w").prevalence(), member, w)
+    men = fit.at(weights="w").prevalence(by="sex")["m"]
+    assert_bootstrapped(men, member, w * (table["sex"] == "m").to_numpy())
+
+
+@pytest.mark.usefixtures("merging")
+def test_a_survey_of_overlapping_classes_follows_each_draw():
+    rng = generator(1)
+    positive = rng.random(6000) < 0.3
+    y, w = rng.normal(2 * positive), rng.uniform(1, 2, 6000) * (1 + positive)
+    fit = sm.estimate(y, "normal", equal_spread=True, **FEW)
+    p, low, high, sd = (fit.draws[[x]].to_numpy() for x in ("p_1", "mu_0", "mu_1", "sd"))
+    odds = p * stats.norm.pdf(y, high, sd) / ((1 - p) * stats.norm.pdf(y, low, sd))
+    assert_bootstrapped(fit.at(weights=w).prevalence(), odds / (1 + odds), w)
+
+
+@pytest.mark.usefixtures("merging")
+def test_a_survey_over_binned_covariates_keeps_each_row_in_its_bin(fit, table, by_row, joint):
+    (_, negative, positive), member = by_row, joint[1] / sum(joint)
+    w = (table["x"] ** 2 * (table["sex"] == "m")).to_numpy() + 0.1
+    above = (1 - member) * negative.sf(4.5) + member * positive.sf(4.5)
+    found = fit.at(weights=w).mass(4.5, None)
+    assert found.mean() == approx((above @ w).mean() / w.sum(), abs=0.2 * found.std())
+
+
+def pieces_on_a_circle(family, spread):
+    """Three members and two groups, each with a component of one piece and one of twenty."""
+    rng = generator(1)
+    mu, weights = rng.uniform(0, 2 * np.pi, (3, 2, 2, 20)), rng.uniform(size=(3, 2, 2, 20))
+    weights[:, :, 0, 1:] = 0
+    weights /= weights.sum(axis=(2, 3), keepdims=True)
+    arguments = [mu, spread * rng.uniform(0.8, 1, mu.shape)]
+    circle = sm.Circle(2 * np.pi)
+    return Ensemble(FAMILIES[family], circle, arguments, weights, (), ("a", "b"), np.full(2, 0.5))
+
+
+@pytest.mark.parametrize(
+    ("family", "spread"),
+    [("von_mises", x) for x in (0, 5, 300, 1e6)] + [("wrapped_cauchy", x) for x in (0.7, 0.99)],
+)
+def test_many_pieces_on_a_circle_have_the_density_of_their_sum(family, spread):
+    ensemble = pieces_on_a_circle(family, spread)
+    mu, own, weights = (x[..., None] for x in (*ensemble.arguments, ensemble.weights))
+
+    def expected(x):
+        pdf = stats.vonmises.pdf if family == "von_mises" else stats.wrapcauchy.pdf
+        each = pdf((x[..., None, None, None, :] - mu) % (2 * np.pi), own + 1e-300)
+        return (weights * each).sum(axis=(2, 3))
+
+    shared, apart = np.linspace(-1, 7, 50), generator(2).uniform(0, 7, (3, 50))
+    close = partial(approx, rel=1e-5, abs=1e-290)
+    for x in (shared, apart):
+        assert ensemble.densities(x) == close(expected(x))
+        assert np.exp(ensemble.logpdf(x)) == close(expected(x).mean(axis=1))
+    assert ensemble[1:].densities(shared) == close(expected(shared)[1:])
+    assert close(expected(shared)) == np.vstack(list(ensemble.densities_by_value(shared))).T
+    halved = replace(ensemble, weights=ensemble.weights / 2)
+    assert halved.densities(shared) == close(expected(shared) / 2)
+    fine = np.linspace(5, 8, 20_001)
+    mass = halved.mass(fine[:1], fine[-1:])[..., 0]
+    assert mass == approx(
+        np.trapezoid(expected(fine), fine) / 2, abs=1e-3 if spread > 1e3 else 1e-6
+    )
+
+
+def test_rows_that_share_their_kappa_keep_their_own_densities():
+    kappa, x = (
+        np.repeat([[[0.0, 3, 3, 800]], [[1, 1, 2, 5]]], 2000, axis=2),
+        np.linspace(0, 1, 8000),
+    )
+    found = FAMILIES["von_mises"].logpdf(x, np.zeros(1), kappa)
+    assert found == approx(stats.vonmises.logpdf(x, kappa + 1e-300))
+
+
+def test_the_peaks_of_many_levels_come_from_fewer_draws(monkeypatch):
+    monkeypatch.setattr(levels, "_MOST_CURVES", 1)
+    rng = generator(1)
+    y = rng.normal(8 * (rng.random(600) < 0.5))
+    fit = sm.estimate(y, "normal", groups=np.arange(600) % 3, **FEW)
+    found = fit.peaks(by="group")["position"].unstack()
+    for j in (0, 1):
+        own = fit.draws[f"mu_{j}"]
+        assert found[j].to_numpy() == approx(own.median(), abs=0.4 * own.std())
+
+
+@pytest.mark.filterwarnings("ignore::stanmix.ConvergenceWarning")
+def test_a_pooled_predictive_check_of_swaps_in_groups_has_one_interval_to_a_bin():
+    others = pd.DataFrame({"other": generator(1).uniform(-np.pi, np.pi, 300)})
+    truth = {"mu": 0, "kappa": 8, "swap": 0.3, "non_targets": ["other"]}
+    trials = sm.simulate("von_mises", data=others, seed=1, **truth).data
+    options = {"groups": np.arange(300) % 3, "fixed": {"mu": 0}, "draws": 250, "seed": 1}
+    fit = sm.estimate("y", "von_mises", data=trials, non_targets=["other"], **options)
+    bars = sm.plot_predictive(fit, by_group=False).layers[-1].geom.data
+    assert (bars["median"] / bars["density_of_one"]).sum() == approx(300, rel=0.1)
 
 
 @pytest.mark.parametrize("settled", [0.005, 0.04])

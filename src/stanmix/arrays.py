@@ -30,8 +30,11 @@ def log_sum_exp(values: Floats, axis: int) -> Floats:
         # The usual case needs only one exponential.
         first, second = np.moveaxis(values, axis, 0)
         larger = np.maximum(first, second)
-        gap = np.minimum(first, second) - np.maximum(larger, -1e300)
-        pair: Floats = larger + np.log(1 + np.exp(gap))
+        pair: Floats = np.asarray(np.minimum(first, second) - np.maximum(larger, -1e300))
+        np.exp(pair, out=pair)
+        pair += 1
+        np.log(pair, out=pair)
+        pair += larger
         return pair
     top = np.maximum(values.max(axis=axis, keepdims=True), -1e300)
     shifted = values - top

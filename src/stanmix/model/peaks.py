@@ -24,8 +24,7 @@ def peak_table(ensemble: Ensemble, prob: float) -> pd.DataFrame:
     rows = []
     if most:
         examples = position[counts[member] == most].reshape(-1, most)
-        trials = [_match(space, member, position, centres) for centres in examples[:8]]
-        for peaks in min(trials, key=lambda trial: trial[0])[1]:
+        for peaks in _matched(space, member, position, examples[:8]):
             y = space.report_positions(peaks)
             middle, lower, upper = np.quantile(y, [0.5, (1 - prob) / 2, (1 + prob) / 2])
             shift = float(space.canonical(middle) - middle)
@@ -34,18 +33,24 @@ def peak_table(ensemble: Ensemble, prob: float) -> pd.DataFrame:
     return table.sort_values("position", ignore_index=True).rename_axis("peak")
 
 
-def _match(
-    space: Space, member: Ints, position: Floats, centres: Floats
-) -> tuple[float, list[Floats]]:
-    """Cluster the positions, keeping one peak per member in each cluster. Also gives the cost."""
-    for _ in range(5):
-        distance = space.squared_distance(position, centres[:, None])
-        nearest = distance.argmin(axis=0)
-        belongs = np.unique(nearest)[:, None] == nearest
-        centres = space.mean(position, belongs / belongs.sum(axis=1, keepdims=True))
-    closest_first = np.argsort(distance.min(axis=0))
-    clusters = []
+def _matched(space: Space, member: Ints, position: Floats, starts: Floats) -> list[Floats]:
+    """The best clusters of the positions from any start, each with one peak per member."""
+    trials, seen = [], set()
+    for centres in starts:
+        for step in range(5):
+            distance = space.squared_distance(position, centres[:, None])
+            nearest = distance.argmin(axis=0)
+            belongs = np.flatnonzero(np.bincount(nearest))[:, None] == nearest
+            if step:
+                trials.append((distance.min(axis=0), belongs))
+            # Most starts soon join the path of an earlier one.
+            if (key := nearest.tobytes()) in seen:
+                break
+            seen.add(key)
+            centres = space.mean(position, belongs / belongs.sum(axis=1, keepdims=True))
+    gaps, belongs = min(trials, key=lambda trial: trial[0].sum())
+    closest_first, clusters = np.argsort(gaps), []
     for mask in belongs:
         candidates = closest_first[mask[closest_first]]
         clusters.append(position[candidates[np.unique(member[candidates], return_index=True)[1]]])
-    return float(distance.min(axis=0).sum()), clusters
+    return clusters

@@ -24,7 +24,7 @@ _MOST_DRAWS = 4000
 _NEGLIGIBLE_VARIANCE = 3 / _MOST_DRAWS
 # Rows times draws. Beyond that, a row keeps its value from fewer draws if its log-likelihood varies
 # so little that PSIS would leave it alone.
-_MOST_CELLS, _SETTLED_VARIANCE = 40_000_000, 0.01
+_MOST_CELLS, _SETTLED_VARIANCE = 10_000_000, 0.01
 # Stands for the log of a zero likelihood, so that sums and squares stay finite.
 _IMPOSSIBLE = -1e100
 
@@ -149,7 +149,7 @@ def _leave_one_out(fit: Fit, order: Ints) -> Floats:
     def smoothed(at: Points) -> Floats:
         result = np.zeros((len(at), 3))
         for start in range(0, len(at), 64):
-            block = log_likelihood(params, at[start : start + 64])
+            block = log_likelihood(params, at[start : start + 64].compacted())
             log_weights = _raw_log_weights(block)
             # The largest weight bounds the variance. Equal weights are exact, and have no tail.
             variance = np.exp(log_weights.max(axis=1)) - 1 / draws

@@ -7,6 +7,9 @@ from stanmix.model.peaks import DRAWS, peak_table
 from stanmix.model.population import Population
 from stanmix.parsing.labels import label_index
 
+# Levels times draws, for peaks.
+_MOST_CURVES, _FEWEST_DRAWS = 100_000, 250
+
 
 def levels_of(population: Population) -> pd.Index:
     by, groups = population.by, population.groups
@@ -34,5 +37,6 @@ def under_levels(population: Population, each: list[pd.Index]) -> pd.Index:
 
 
 def peaks_by_level(population: Population, prob: float) -> pd.DataFrame:
-    tables = [peak_table(one, prob) for one in population.thinned(DRAWS).each_group()]
+    draws = min(DRAWS, max(_MOST_CURVES // max(len(population.groups), 1), _FEWEST_DRAWS))
+    tables = [peak_table(one, prob) for one in population.thinned(draws).each_group()]
     return pd.concat(tables).set_axis(under_levels(population, [one.index for one in tables]))

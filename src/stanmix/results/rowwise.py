@@ -95,6 +95,8 @@ class Members:
 
     def mean(self, points: Points) -> Floats:
         """(N, K) posterior probabilities of each component."""
+        if self.model.size == 1:
+            return np.ones((len(points), 1))
         draws = self.draws
         circular = self.model.space.circular
         central = draws.central() if isinstance(draws, Ensemble) else draws.central(circular)
@@ -126,7 +128,8 @@ class Members:
     def _moments(self, points: Points, draws: int) -> tuple[Floats, Floats]:
         """(N, K) means and variances over up to that many draws."""
         some, sums = self[evenly(len(self), draws)], np.zeros((2, self.model.size, len(points)))
-        for block in chunks(len(points), 2 * self.pieces):
+        # Many draws go together, so that they share the work on each point.
+        for block in chunks(len(points), min(len(some), 100) * self.pieces):
             own = points[block]
             for rows in chunks(len(some), len(own) * self.pieces):
                 each = some[rows].by_draw(own)
