@@ -97,10 +97,6 @@ def truths(plot):
     return table(plot, p9.geom_vline, "value").set_index("parameter")["value"].to_dict()
 
 
-def areas(bars):
-    return bars["density"] * (bars["high"] - bars["low"])
-
-
 def drawn_text(plot):
     figure = plot.draw()
     figure.savefig(io.BytesIO(), format="png", dpi=30)
@@ -115,10 +111,10 @@ def normal_draws(**means):
 class TestPosterior:
     def test_a_wide_prior_keeps_its_density_and_leaves_the_posterior_room(self):
         prior = pd.DataFrame({"a": np.linspace(-100, 100, 100_000)})
-        bars = table(sm.plot_posterior(normal_draws(a=1), prior), p9.geom_rect, "source")
+        bars = table(sm.plot_posterior(normal_draws(a=1), prior), p9.geom_polygon, "source")
         before, after = (bars[bars["source"] == source] for source in ("Prior", "Posterior"))
         assert before["density"].to_numpy() == pytest.approx(1 / 200, rel=0.05)
-        assert areas(after).sum() == pytest.approx(1, abs=0.002)
+        assert np.trapezoid(after["y"], after["x"]) == pytest.approx(1, abs=0.002)
         assert np.ptp(after["low"]) > 0.4 * np.ptp(bars["low"])
 
     def test_transforms_reach_the_truth_and_spare_truths_are_ignored(self):
@@ -129,11 +125,11 @@ class TestPosterior:
             transforms={"a": np.log},
         )
         assert truths(plot) == {"a": np.log(5)}
-        assert table(plot, p9.geom_rect, "source")["high"].max() < 2
+        assert table(plot, p9.geom_polygon, "source")["high"].max() < 2
 
     def test_draws_on_a_grid_leave_no_gaps(self):
         draws = pd.DataFrame({"kappa": np.tile(np.arange(1, 41), 50)})
-        bars = table(sm.plot_posterior(draws), p9.geom_rect, "source")
+        bars = table(sm.plot_posterior(draws), p9.geom_polygon, "source")
         assert bars["density"].to_numpy() == pytest.approx(1 / 40)
 
     def test_true_components_go_to_the_nearest_estimate_on_its_turn(self, circle):
@@ -142,7 +138,9 @@ class TestPosterior:
         assert truths(plot) == pytest.approx(
             {"mu_0": 100, "mu_1": 357, "kappa_0": 4, "kappa_1": 12, "p_0": 0.3, "p_1": 0.7}
         )
-        bars = table(plot, p9.geom_rect, "source").query("source == 'Prior' & parameter == 'mu_1'")
+        bars = table(plot, p9.geom_polygon, "source").query(
+            "source == 'Prior' & parameter == 'mu_1'"
+        )
         assert bars["high"].max() > 362
         assert bars["density"].mean() == pytest.approx(1 / 360, rel=0.25)
 
@@ -152,10 +150,13 @@ class TestPosterior:
 
     def test_many_groups_are_left_out_unless_asked_for(self, large):
         plot = sm.plot_posterior(large)
-        assert len(table(plot, p9.geom_rect, "source")["parameter"].unique()) == 6
+        assert len(table(plot, p9.geom_polygon, "source")["parameter"].unique()) == 6
         assert plot.labels.caption == "6 of 206 parameters"
         asked = sm.plot_posterior(large, params_desired=["p_for_7", "p"])
-        assert list(table(asked, p9.geom_rect, "source")["parameter"].unique()) == ["p_for_7", "p"]
+        assert list(table(asked, p9.geom_polygon, "source")["parameter"].unique()) == [
+            "p_for_7",
+            "p",
+        ]
 
     def test_arviz_data_serve_too(self, line):
         direct, through = (sm.plot_trace(draws, "mu_0") for draws in (line, line.to_arviz()))

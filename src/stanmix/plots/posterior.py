@@ -94,7 +94,7 @@ def plot_posterior(
         [caption],
         _bar_layers(table),
         _truth_layers(marks, names),
-        p9.scale_x_continuous(breaks=style.round_breaks, labels=style.number_labels),
+        p9.scale_x_continuous(**style.PANEL_TICKS),
         # Heights have different units in every panel, so their numbers would only be clutter.
         p9.scale_y_continuous(breaks=[], expand=(0.01, 0, 0.05, 0)),
         p9.labs(x="Value", y="Density"),
@@ -124,8 +124,17 @@ class _AngleFacets(facet_wrap):
 
 
 def _bar_layers(table: pd.DataFrame) -> list[Any]:
-    mapping = p9.aes(xmin="low", xmax="high", ymin=0, ymax="density", fill="source")
-    layers, prior = [p9.geom_rect(mapping, table, alpha=0.7)], table[table["source"] == "Prior"]
+    # plotnine takes far longer over rectangles than over one outline of them all.
+    corners = table.loc[table.index.repeat(4)].assign(
+        x=table[["low", "low", "high", "high"]].to_numpy().ravel(),
+        y=np.outer(table["density"], [0, 1, 1, 0]).ravel(),
+    )
+    corners["layer"] = corners["source"] == "Posterior"
+    mapping = p9.aes("x", "y", fill="source", group="layer")
+    layers, prior = (
+        [p9.geom_polygon(mapping, corners, alpha=0.7)],
+        table[table["source"] == "Prior"],
+    )
     if len(prior):
         # A wide prior is too low to see without an edge.
         edge = p9.aes(x="low", xend="high", y="density", yend="density")

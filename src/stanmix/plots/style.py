@@ -166,6 +166,10 @@ def number_labels(breaks: Iterable[float]) -> list[str]:
     return [f"{value:.12g}".replace("-", "\N{MINUS SIGN}", int(value < 0)) for value in breaks]
 
 
+# The theme hides minor ticks, but Matplotlib would still build each one.
+PANEL_TICKS = {"breaks": round_breaks, "labels": number_labels, "minor_breaks": []}
+
+
 def legend_rows(names: Sequence[str], **look: Any) -> Any:
     """A legend with enough rows to fit under the narrowest figure."""
     characters = sum(len(name) + 8 for name in names)
