@@ -233,7 +233,8 @@ class Ensemble:
             return
         flat = self._flat
         weights = flat.weights.reshape(len(self), len(self.shares), -1).T.copy()
-        for rows in chunks(len(x), len(self) * flat.pieces):
+        # Each call reads all the arguments, of which a smooth density has dozens.
+        for rows in chunks(len(x), len(self) * flat.pieces // (len(self.arguments) // 2)):
             each = np.exp(flat._of_pieces(self.family.logpdf, x[rows]))
             each = each.reshape(*each.shape[:2], len(weights), -1).T.copy()
             for some in chunks(len(each), weights[0].size):

@@ -77,8 +77,8 @@ class Cells(NamedTuple):
         rows = rows.only(self.table.columns)
         if not (bins := self.bins):
             return rows.places_in(self.table)
-        of_cells = np.append(bins.means.places_in(self.table)[bins.which], -1)
-        return of_cells[rows.places_in(bins.cells)]
+        of_cells: Ints = np.append(bins.means.places_in(self.table)[bins.which], -1)
+        return np.take(of_cells, rows.places_in(bins.cells))
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ def chosen_parameters(draws: pd.DataFrame, desired: Any, room: int) -> tuple[lis
     """The parameters to draw, by default as many as there is `room` for, and a note if not all."""
     names = list(draws.columns)
     if desired is None:
-        chosen = [name for name in names if np.isfinite(draws[name]).any()] or names
+        chosen = list(draws.columns[np.isfinite(draws).any()]) or names
         if len(chosen) > room:
             # A few of many groups, or of a long vector, would say little.
             scalars = [name for name in chosen if "_for_" not in name and "[" not in name]

@@ -81,7 +81,8 @@ class Survey(Population):
             rows = rows.in_runs(model.family, central, cells.group)
         points, starts, each = rows.points, run_starts(rows.cell), rows.weights / rows.points.count
         design, groups = model.regression.design(cells.table, places), run_starts(cells.group)
-        for members in chunks(len(self), len(points) * model.size):
+        # Draws that go together evaluate fixed kernels only once.
+        for members in chunks(len(self), len(points) * model.size // (10 if model.smooth else 1)):
             params = self.params[members]
             weights = _bootstrapped(rows.membership(model.family, params), points.count, rng)
             weights *= each
