@@ -8,6 +8,7 @@ import traceback
 from benchmarks import machine, table
 from benchmarks.harness import Benchmark, Settings, progress
 from benchmarks.sections import (
+    answers,
     circle,
     likelihood,
     prevalence,
@@ -27,6 +28,7 @@ SECTIONS = {
     "prevalence": prevalence.benchmarks,
     "circle": circle.benchmarks,
     "width": width.benchmarks,
+    "answers": answers.benchmarks,
 }
 
 

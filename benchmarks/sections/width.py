@@ -51,8 +51,8 @@ def save_and_load(fit: Any) -> None:
         sm.load(path)
 
 
-def draw(plot: str, fit: Any) -> None:
-    getattr(sm, plot)(fit).save(BytesIO(), format="png", verbose=False)
+def draw(plot: str, fit: Any, **options: Any) -> None:
+    getattr(sm, plot)(fit, **options).save(BytesIO(), format="png", verbose=False)
 
 
 def compare(n: int) -> Callable[[], object]:
