@@ -30,7 +30,8 @@ def log_sum_exp(values: Floats, axis: int) -> Floats:
         # The usual case needs only one exponential.
         first, second = np.moveaxis(values, axis, 0)
         larger = np.maximum(first, second)
-        pair: Floats = np.asarray(np.minimum(first, second) - np.maximum(larger, -1e300))
+        pair: Floats = np.minimum(first, second, out=...)
+        pair -= np.maximum(larger, -1e300)
         np.exp(pair, out=pair)
         pair += 1
         np.log(pair, out=pair)
