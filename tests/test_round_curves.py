@@ -8,6 +8,7 @@ from scipy import stats
 from support import SIGMAS, assert_same_posterior, generator, quantiles, wrapped
 
 import stanmix as sm
+from stanmix.results import group_check
 
 TRUTH = {
     "deer": sm.Mixture("von_mises", mu=[6, 19], kappa=[12, 5], p=[0.45, 0.55], units="hours"),
@@ -234,3 +235,20 @@ def test_what_has_no_meaning_is_refused(options, message):
 def test_shape_needs_a_smooth_fit():
     with pytest.raises(ValueError, match='k="smooth"'):
         sm.estimate("time", "von_mises", k=2, data=PHOTOS, units="hours", formula="shape ~ species")
+
+
+def test_a_few_rows_in_a_thin_tail_contradict_nothing():
+    """Among 100 levels of 10 rows, drawn from the very model that they are checked against."""
+    rng, x = generator(1), np.linspace(-np.pi, np.pi, 48, endpoint=False)
+    shares = stats.vonmises.pdf(x, 5) / stats.vonmises.pdf(x, 5).sum()
+    harmonics = np.exp(1j * np.outer(x, [1, 2, 3])).view(float)
+    expected, sizes, every = np.tile(shares, (100, 1)), np.full(100, 10), np.ones(100, bool)
+
+    def worst(counts):
+        return group_check._worst(counts / 10 - shares, expected, harmonics, sizes, every)
+
+    counts = rng.multinomial(10, shares, (200, 100))
+    # At the stated chance of 2 in 1,000, more than 5 would happen once in 250,000 runs.
+    assert sum(worst(one) is not None for one in counts) <= 5
+    counts[0, 7] = rng.multinomial(10, np.roll(shares, 16))
+    assert worst(counts[0]) == 7

@@ -83,9 +83,9 @@ def for_counting(table: Points) -> Points:
         return table
     # The extremes stay as they are.
     ends = np.append(starts[1:], len(table)) - 1
-    firsts = np.union1d(
-        np.arange(0, len(table), step), [starts, np.minimum(starts + 1, ends), ends]
-    )
+    is_first = np.zeros(len(table), bool)
+    is_first[::step] = is_first[[starts, np.minimum(starts + 1, ends), ends]] = True
+    firsts = np.flatnonzero(is_first)
     middles = firsts + np.diff(firsts, append=len(table)) // 2
     return replace(table[middles], count=np.add.reduceat(table.count, firsts))
 

@@ -71,7 +71,9 @@ class Observations:
     def cell_sizes(self) -> Floats:
         """The observations in each cell, controls apart."""
         sample = self.table.sample
-        return np.bincount(sample.cell, sample.count, len(self.rows.cells))
+        starts = sample.starts
+        sizes = np.add.reduceat(sample.count, starts) if len(starts) else sample.count
+        return np.bincount(sample.cell[starts], sizes, len(self.rows.cells))
 
 
 def design_of(regression: Regression, rows: Rows) -> Design:

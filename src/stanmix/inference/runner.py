@@ -34,7 +34,8 @@ _MANY_NODES, _PROBES = 150, (400, 1600)
 _ROWS_OF_A_KIND, _PROBES_OF_A_KIND = 30, 100
 # So are so many nodes of one cell, where there are too many parameters to recombine all at once.
 _NODES_OF_A_CELL = 14
-_FEW_POINTS = 6000
+# Matching is cheap where the ways are known, so it starts sooner, and on the finest points if few.
+_MANY_MATCHED, _FEW_POINTS = 90, 6000
 # Stan writes every iteration to disk, so a thinned run is made in pieces of about 60 MB a chain.
 _PIECE_CELLS = 5_000_000
 
@@ -113,7 +114,9 @@ class Runner:
             probe = partial(likelihood.pointwise, self.model.family, Params.join(self.probes))
             tolerance = self.tolerance / 2**self.failures
             self.nodes = compress(self.fine, probe, tolerance)
-            if self.scatter and len(self.nodes) > _MANY_NODES:
+            if self.scatter and len(self.nodes) > (
+                _MANY_MATCHED if self.probes_needed else _MANY_NODES
+            ):
                 self.nodes = self._recombined(self.scatter, tolerance / 2**self.failures)
 
     def _recombined(self, scatter: Callable[[int], Params], tolerance: float) -> Points:

@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from stanmix.arrays import Floats, Ints, Mask
+from stanmix.arrays import Floats, Ints, Mask, log_sum_exp, safe_log
 from stanmix.data.observations import Observations
 from stanmix.data.points import Points
 from stanmix.model.population import Population
@@ -26,6 +26,7 @@ _DRAWS, _FEWEST_ROWS, _MOST_LEVELS = 32, 10, 100
 _CHANCE, _MATTERS = 0.001, 0.12
 # Keeps the far tail of a narrow peak from deciding.
 _RIDGE = 0.003
+_TILTS = 1.2 ** np.arange(-24, 5)
 
 
 def has_levels(column: Column) -> bool:
@@ -164,7 +165,13 @@ def _worst(
     count, centred = features.shape[1], features - (expected @ features)[:, None]
     covariance = centred.mT @ (expected[..., None] * centred) + _RIDGE * np.eye(count)
     off = (gaps @ features)[..., None]
-    scores = sizes * (off.mT @ np.linalg.solve(covariance, off))[:, 0, 0]
+    direction = np.linalg.solve(covariance, off)
+    squared = (off.mT @ direction)[:, 0]
+    # A few rows in a thin tail are far likelier than the score says. The ratio of likelihoods,
+    # for a model tilted in that direction, allows for it.
+    tilted = safe_log(expected.clip(0))[..., None] + (centred @ direction) * _TILTS
+    ratios = 2 * (squared * _TILTS - log_sum_exp(tilted, axis=1)).max(axis=1)
+    scores = sizes * np.clip(ratios, 0, squared[:, 0])
     chance = min(chdtrc(count * len(sizes), scores.sum()), len(sizes) * chdtrc(count, scores.max()))
     large = wanted & (scores - count > sizes * _MATTERS**2)
     if chance > _CHANCE or chdtrc(count, (scores * large).max()) > 10 * _CHANCE:
