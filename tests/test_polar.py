@@ -10,7 +10,7 @@ from support import SIGMAS, assert_same_posterior, generator, quantiles
 
 import stanmix as sm
 from stanmix.backend import sampler
-from stanmix.inference import polar, posterior
+from stanmix.inference import polar
 
 pytestmark = pytest.mark.filterwarnings("ignore::stanmix.ConvergenceWarning")
 
@@ -37,7 +37,8 @@ def all_polar(monkeypatch):
         return sample(program, chains, *others, **options)
 
     monkeypatch.setattr(sampler, "sample", spy)
-    monkeypatch.setattr(posterior, "is_firm", lambda *_: False)
+    monkeypatch.setattr(polar, "_SHORTEST_STEP", 1e-3)
+    monkeypatch.setattr(polar, "is_firm", lambda *_: False)
 
 
 def telling(family, own, p):
@@ -97,7 +98,7 @@ def test_the_posterior_is_exact(family, k, priors, options, all_polar):
 def test_the_means_come_in_order_and_agree_with_the_usual_coordinates(monkeypatch):
     y = quantiles((stats.norm(0, 0.5), 120), (stats.norm(3, 1), 80))
     usual = sm.estimate(y, "normal", k=2, seed=1)
-    monkeypatch.setattr(posterior, "is_firm", lambda *_: False)
+    monkeypatch.setattr(polar, "is_firm", lambda *_: False)
     other = sm.estimate(y, "normal", k=2, seed=2)
     assert not usual.draws.equals(other.draws)
     assert (other.draws["mu_0"] < other.draws["mu_1"]).all()
@@ -114,6 +115,15 @@ def test_a_spare_component_is_recognised_before_sampling(monkeypatch):
     # The data are symmetric, and so is the posterior.
     error = array_stats.mcse(below.to_numpy().reshape(4, -1))
     assert below.mean() == approx(0.5, abs=SIGMAS * error)
+
+
+@pytest.mark.parametrize(("sd", "priors"), [(0.005, None), (1, {"mu": (-1000, 1000)})])
+def test_components_far_narrower_than_the_prior_keep_the_usual_coordinates(sd, priors, monkeypatch):
+    runs, sample = [], sampler.sample
+    monkeypatch.setattr(sampler, "sample", lambda *a, **k: runs.append(a[1]) or sample(*a, **k))
+    y = quantiles((stats.norm(0, sd), 150), (stats.norm(1, sd), 150))
+    sm.estimate(y, "normal", k=3, priors=priors, draws=20, seed=1)
+    assert {chain.data["polar"][0] for run in runs for chain in run} == {0}
 
 
 @pytest.mark.parametrize(

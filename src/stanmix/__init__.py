@@ -1,5 +1,7 @@
 """Bayesian mixture models on the line and the circle."""
 
+from __future__ import annotations
+
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 

@@ -1,5 +1,7 @@
 """Simulation-based calibration: does the posterior cover the truth as often as it claims?"""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace

@@ -17,7 +17,9 @@ _POLAR_MEETING, _MAX_POLAR_THIN = 8, 32
 
 
 class Step(Enum):
-    """The first five begin a run. They are taken in this order, each at most once."""
+    """The first five begin a run. They are taken in this order, each at most once, but for a
+    polar run, which has small steps of its own before it gives way to a long one.
+    """
 
     FIRST = auto()
     POLAR = (
@@ -34,11 +36,12 @@ class Step(Enum):
 # Trees are kept shallow, since a flat direction round the circle never makes a U-turn.
 _TUNINGS = {
     Step.FIRST: Tuning(warmup=100, thin=1, adapt_delta=0.85, max_depth=5),
-    Step.POLAR: Tuning(warmup=100, thin=2, adapt_delta=0.85, max_depth=5),
     Step.CAREFUL: Tuning(warmup=200, thin=2, adapt_delta=0.93, max_depth=5),
     Step.LONG: Tuning(warmup=300, thin=10, adapt_delta=0.9, max_depth=6),
     Step.SMALL_STEPS: Tuning(warmup=300, thin=4, adapt_delta=0.98, max_depth=6),
 }
+# Its coordinates set the step and the depth.
+_TUNINGS[Step.POLAR] = replace(_TUNINGS[Step.FIRST], thin=2)
 
 
 @dataclass(frozen=True)
@@ -113,11 +116,15 @@ def tuning(step: Step, thin: int = 1) -> Tuning:
 def _after_a_polar_run(run: Findings) -> Step:
     if run.lopsided and 2 * run.thin <= _MAX_POLAR_THIN:
         return Step.POLAR
-    if run.divergences:
-        return Step.STOP if run.began is Step.SMALL_STEPS else Step.SMALL_STEPS
-    if 2 * run.thin <= _MAX_POLAR_THIN and not math.isnan(run.ess):
-        return Step.EXTEND
-    return Step.STOP if run.began is Step.SMALL_STEPS else Step.LONG
+    if run.divergences > run.chains * run.draws * run.thin / 100:
+        return Step.LONG
+    if run.divergences and run.began is not Step.SMALL_STEPS:
+        return Step.SMALL_STEPS
+    if run.mixed:
+        return Step.STOP
+    # The first few lengths say little of how often a sharp mode is met.
+    in_sight = run.thin < 4 or run.ess * _MAX_POLAR_THIN / run.thin >= MIN_ESS / 2
+    return Step.EXTEND if in_sight and 2 * run.thin <= _MAX_POLAR_THIN else Step.LONG
 
 
 def _after_a_cheap_run(run: Findings) -> Step:

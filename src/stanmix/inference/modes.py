@@ -117,7 +117,7 @@ def _climbed_on_stand_in(model: Model, start: Params, points: Points, cores: int
     """The only mode, after one pass over the rows; unless it proves to lie elsewhere."""
     some = points.thinned(max(len(points) // _THINNING, _MANY_CELLS)).compacted()
     rough, rng = _climb(model, start, some, True), np.random.default_rng(0)
-    if not rough or rough.probes_needed > MOST_MATCHED:
+    if not rough or not 0 < rough.probes_needed <= MOST_MATCHED:
         return None
     # The subsample is weighted up, so its approximation is far narrower than its error.
     probes = rough.scatter(rough.probes_needed, np.sqrt(len(points) / len(some)), rng)

@@ -9,7 +9,7 @@ import numpy as np
 
 from stanmix.arrays import Floats, Ints
 from stanmix.inference.coordinates import Bounded, Coordinates, between, logit_between
-from stanmix.inference.modes import Mode
+from stanmix.inference.modes import Mode, is_firm
 from stanmix.inference.pooling import to_raw
 from stanmix.model.parameters import Params
 from stanmix.model.spaces import TURN, is_whole_turn, wrap
@@ -17,7 +17,9 @@ from stanmix.model.specification import Model
 
 # As in the Stan files: the scores of the tables, and the radius within which rows go as volume.
 _SCORES, _CORE = np.linspace(-6, 6, 25), 1.5
-_LONGEST_STEP, _SHORTEST_STEP, _LONGEST_PATH = 0.35, 0.03, 16
+_LONGEST_STEP, _LONGEST_PATH = 0.35, 16
+# Components far narrower than the prior of their means need steps too short to be of use.
+_SHORTEST_STEP = 0.05
 # The step suits components of this many rows or more. Smaller ones have their forces damped.
 _FIRM_ROWS = 8
 
@@ -42,20 +44,27 @@ class Polar:
     rows: float
     care: float = 1  # how many times shorter the steps are
 
+    @classmethod
+    def if_needed(cls, mode: Mode, typical: Params, rows: float) -> Polar | None:
+        """Where a component is loosely held, and these coordinates can help."""
+        model, frame = mode.surface.coordinates.model, cls(mode, typical, rows)
+        needed = suits(model) and not is_firm(model, typical)
+        return frame if needed and frame.step_size > _SHORTEST_STEP else None
+
     @property
     def coordinates(self) -> Coordinates:
         return self.mode.surface.coordinates
 
     @cached_property
     def step_size(self) -> float:
-        """One that resolves the mean of the sharpest firm component."""
+        """One that resolves the mean of the sharpest firm component, in most draws."""
         model, params = self.coordinates.model, self.typical
         points, scores = self._points(params), self._scores(params)[0]
         reach = np.interp(scores, (_SCORES[1:] + _SCORES[:-1]) / 2, self._mean_reach)
         held, from_axis = self.rows * params.p, np.hypot(points[..., 0], points[..., 1])
         sharpness = np.sqrt(held) * reach / (model.family.width(params.spread) * from_axis)
-        sharpest = np.median((sharpness * (held >= _FIRM_ROWS))[:, : model.k].max(axis=1))
-        return float(np.clip(1.1 / max(sharpest, 1), _SHORTEST_STEP, _LONGEST_STEP)) / self.care
+        sharpest = np.quantile((sharpness * (held >= _FIRM_ROWS))[:, : model.k].max(axis=1), 0.75)
+        return float(np.clip(1.2 / max(sharpest, 1), _SHORTEST_STEP, _LONGEST_STEP)) / self.care
 
     @property
     def depth(self) -> int:

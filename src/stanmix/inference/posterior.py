@@ -13,7 +13,7 @@ from stanmix.backend.output import DIVERGING, STATISTICS
 from stanmix.backend.sampler import Tuning
 from stanmix.data.compression import binned, reduced
 from stanmix.data.points import Points
-from stanmix.inference import ladder, likelihood, polar, relabelling
+from stanmix.inference import ladder, likelihood, relabelling
 from stanmix.inference.basins import Basin, basins, visits
 from stanmix.inference.chains import Run, Start, thinned_statistics
 from stanmix.inference.convergence import COLUMNS, convergence_table
@@ -131,13 +131,12 @@ def _explore(runner: Runner, modes: list[Mode], foreign: Sequence[Mode] = ()) ->
 def _first_run(runner: Runner, modes: list[Mode]) -> Run:
     homes = list(islice(cycle(modes), max(runner.options.chains, len(modes))))
     tuning = ladder.tuning(Step.FIRST)
-    if polar.suits(runner.model):
-        typical = modes[0].scatter(32, 1, runner.rng)
-        if not is_firm(runner.model, typical):
-            at = Params.join([mode.scatter(1, 1, runner.rng) for mode in homes])
-            frame = Polar(modes[0], typical, runner.table.total)
-            scouted = runner.scout(*_in_polar(frame, at, tuning))
-            return runner.run(scouted.ends, scouted.tuning)
+    # With a seed of its own, so that the choice of coordinates never depends on the user's.
+    typical = modes[0].scatter(64, 1, np.random.default_rng(0))
+    if frame := Polar.if_needed(modes[0], typical, runner.table.total):
+        at = Params.join([mode.scatter(1, 1, runner.rng) for mode in homes])
+        scouted = runner.scout(*_in_polar(frame, at, tuning))
+        return runner.run(scouted.ends, scouted.tuning)
     starts = [Start(mode.frame, *mode.frame.standard_normal(runner.rng)) for mode in homes]
     if _is_simple(runner, modes):
         tuning = replace(tuning, adapt_delta=_BRISK_ADAPT_DELTA)
@@ -191,7 +190,7 @@ def _review(runner: Runner, modes: list[Mode], began: Step, run: Run) -> _Review
         roaming=roaming,
         lopsided=lopsided,
         apart=len(found) > 1,
-        spare=polar.suits(runner.model) and not is_firm(runner.model, params.thinned(200)),
+        spare=Polar.if_needed(modes[0], params.thinned(200), runner.table.total) is not None,
         polar=isinstance(run.ends[0].frame, Polar),
     )
     return _Review(findings, posterior, params, found)

@@ -12,7 +12,7 @@ from stanmix.backend import sampler
 from stanmix.backend.output import STATISTICS, STEP_SIZE
 from stanmix.backend.programs import executable
 from stanmix.data.compression import compress, reduced
-from stanmix.data.cubature import matched, recombined, recombined_by_kind
+from stanmix.data.cubature import Probe, matched, recombined, recombined_by_kind
 from stanmix.data.points import Points
 from stanmix.inference import likelihood
 from stanmix.inference.chains import Run, Start
@@ -111,13 +111,16 @@ class Runner:
         self.probes += [suspect] if suspect else []
         self.nodes = self.table
         if self.options.compress and self.failures < _ATTEMPTS - 1:
-            probe = partial(likelihood.pointwise, self.model.family, Params.join(self.probes))
+            probe = self._probe(*self.probes)
             tolerance = self.tolerance / 2**self.failures
             self.nodes = compress(self.fine, probe, tolerance)
             if self.scatter and len(self.nodes) > (
                 _MANY_MATCHED if self.probes_needed else _MANY_NODES
             ):
                 self.nodes = self._recombined(self.scatter, tolerance / 2**self.failures)
+
+    def _probe(self, *draws: Params) -> Probe:
+        return partial(likelihood.pointwise, self.model.family, Params.join(draws))
 
     def _recombined(self, scatter: Callable[[int], Params], tolerance: float) -> Points:
         if self.probes_needed:
@@ -132,8 +135,7 @@ class Runner:
         if kind is not None and len(kind) > _ROWS_OF_A_KIND * (kind.max() + 1):
             return self._by_kind(scatter, kind, tolerance)
         for count in _PROBES[: 1 + (len(self.nodes) > 2 * _PROBES[0])]:
-            probes = Params.join([scatter(count), *self.probes])
-            probe = partial(likelihood.pointwise, self.model.family, probes)
+            probe = self._probe(scatter(count), *self.probes)
             if (fewer := recombined(self.nodes, probe, tolerance)) is not self.nodes:
                 break
         return fewer
@@ -144,9 +146,7 @@ class Runner:
 
         def matching(count: int) -> Points:
             # A failed check leaves draws to match. The first probes are only more scatter.
-            probe = partial(
-                likelihood.pointwise, family, Params.join([scatter(count), *self.probes[1:]])
-            )
+            probe = self._probe(scatter(count), *self.probes[1:])
             return matched(source, probe, self.options.cores).compacted()
 
         # Where few rows are in doubt, as between two distinct classes, half as many will do.
@@ -157,8 +157,7 @@ class Runner:
         return matching(count)
 
     def _by_kind(self, scatter: Callable[[int], Params], kind: Ints, tolerance: float) -> Points:
-        probes = Params.join([scatter(_PROBES_OF_A_KIND), *self.probes])
-        probe = partial(likelihood.pointwise, self.model.family, probes)
+        probe = self._probe(scatter(_PROBES_OF_A_KIND), *self.probes)
         return recombined_by_kind(self.nodes, kind, probe, tolerance)
 
     def run(self, starts: Sequence[Start], tuning: sampler.Tuning) -> Run:

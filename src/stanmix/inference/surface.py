@@ -6,6 +6,8 @@ likelihood is evaluated no more often for thousands of them than for none. No fa
 hand-written gradient.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import TYPE_CHECKING

@@ -1,5 +1,7 @@
 """A fit as ArviZ data."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING, Any
 
 import numpy as np

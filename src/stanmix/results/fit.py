@@ -1,5 +1,7 @@
 """`Fit`: the posterior of one model, and every answer drawn from it."""
 
+from __future__ import annotations
+
 import os
 import warnings
 from dataclasses import dataclass, field, replace

@@ -1,5 +1,7 @@
 """A fit, or many, as a netCDF file. docs/saved-fits.md describes the format."""
 
+from __future__ import annotations
+
 import io
 import json
 import os

@@ -16,6 +16,8 @@ from stanmix.model.population import Cells, Population
 
 # Rows times draws, beyond which rows are merged into runs: so many in all, or in each group.
 _MOST_CELLS, _RUNS, _GROUP_RUNS = 40_000_000, 1000, 100
+# With more, the one row that moves a run would add its own level's uncertainty to the whole.
+_MOST_COEFFICIENTS = 100
 
 
 class _Rows(NamedTuple):
@@ -76,7 +78,8 @@ class Survey(Population):
         cell = cells.places_of(self.fitted.table)
         order = np.argsort(cell, kind="stable")[np.count_nonzero(cell < 0) :]
         rows = _Rows(self.points[order], self.fitted.weights[order], cell[order], np.zeros(1))
-        if len(order) * len(self) > _MOST_CELLS:
+        few_terms = model.regression.starts[-1] <= _MOST_COEFFICIENTS
+        if few_terms and len(order) * len(self) > _MOST_CELLS:
             central = self._probes.central(model.space.circular)
             rows = rows.in_runs(model.family, central, cells.group)
         points, starts, each = rows.points, run_starts(rows.cell), rows.weights / rows.points.count
