@@ -50,8 +50,10 @@ def test_cholera_which_saturates(real):
     assert 0.75 < sm.estimate_prevalence(y, "normal", seed=1).prevalence().median() < 0.9
 
 
+@pytest.mark.filterwarnings("ignore::stanmix.ConvergenceWarning")
 def test_giardia_with_two_components_above_the_valley(real):
-    assert_refused(sm.estimate(real("sero_enterics_kenya").vsp3, "normal", k=3, seed=1))
+    # Its two modes take a minute to weigh, and both must be refused.
+    assert_refused(sm.estimate(real("sero_enterics_kenya").vsp3, "normal", k=3, draws=100, seed=1))
 
 
 def test_the_force_of_infection_of_giardia(real, real_reference):

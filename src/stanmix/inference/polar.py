@@ -106,7 +106,8 @@ class Polar:
         """(K,) the place of each spread among the other values; -1 if it is fixed or shared."""
         places = self.coordinates.other_places[0]
         own = self.coordinates.others.free[places] & (np.bincount(places)[places] == 1)
-        return np.where(own, places, -1)
+        found: Ints = np.where(own, places, -1)
+        return found
 
     @cached_property
     def _others(self) -> tuple[Floats, Floats]:
@@ -114,9 +115,8 @@ class Polar:
         since any of them may come to play any part.
         """
         coordinates, gaussian = self.coordinates, self.mode.optimum.gaussian
-        at_mode, sd = (
-            to_raw(coordinates, x) for x in (gaussian.centre, np.hypot.reduce(gaussian.scale, 1))
-        )
+        at_mode = to_raw(coordinates, gaussian.centre)
+        sd = np.sqrt(np.square(to_raw(coordinates, gaussian.scale)).sum(axis=1))
         centre, scale, first = 0 * sd, 0 * sd, 2 * coordinates.model.size - 1
         for places in coordinates.other_places[int(self._own_spreads[0] >= 0) :]:
             own = first + places[: coordinates.model.k]
@@ -192,12 +192,12 @@ def _quantiles(log_density: Callable[[Floats], Floats]) -> Floats:
     """Of an unconstrained value, at the tables' scores."""
     from scipy.special import ndtr
 
-    ends = np.array([-100.0, 30.0])
+    low, high = -100.0, 30.0
     for _ in range(4):
-        raw = np.linspace(*ends, 1001)
+        raw = np.linspace(low, high, 1001)
         height = np.nan_to_num(log_density(raw), nan=-np.inf)
         inside = np.flatnonzero(height > height.max() - 25)
-        ends = raw[np.clip([inside[0] - 1, inside[-1] + 1], 0, len(raw) - 1)]
+        low, high = float(raw[max(inside[0] - 1, 0)]), float(raw[min(inside[-1] + 1, len(raw) - 1)])
     mass = np.exp(height - height.max())
     below = np.cumsum(mass) - mass / 2
     quantiles: Floats = np.interp(ndtr(_SCORES) * mass.sum(), below, raw)
