@@ -44,6 +44,14 @@ def recall(table: pd.DataFrame, swaps: bool) -> Start:
     return start
 
 
+def curve(basis: Floats, scale: float, informed: int) -> pt.TensorVariable:
+    """The first coefficients, which the data inform, are centred, and the rest are not."""
+    amplitude, centred = pm.HalfNormal("amplitude", scale), np.arange(basis.shape[1]) < informed
+    u = pm.Normal("u", 0, pt.where(centred, amplitude, 1), shape=len(centred))
+    basis = basis / np.sqrt(np.square(basis).sum(axis=1).mean())
+    return basis @ (u * pt.where(centred, 1, amplitude))
+
+
 def two_classes(y: Floats) -> tuple[pt.TensorVariable, pt.TensorVariable]:
     ordered = pm.distributions.transforms.ordered
     mu = pm.Normal("mu", (y.min() + y.max()) / 2, np.ptp(y), shape=2, transform=ordered)
@@ -55,18 +63,20 @@ def serosurvey(table: pd.DataFrame) -> Start:
     x = (ages - ages.mean()) / ages.std()
     knots = np.pad(np.linspace(x[0], x[-1], SPLINES - 2), 3, "edge")
     wiggles = BSpline.design_matrix(x, knots, 3) @ np.linalg.pinv(np.diff(np.eye(SPLINES), 2, 0))
-    wiggles -= wiggles.mean(axis=0)
-    wiggles /= np.sqrt(np.square(wiggles).sum(axis=1).mean())
-    curve = pm.HalfNormal("amplitude", 2) * (wiggles @ pm.Normal("u", shape=SPLINES - 2))
+    wiggles -= np.polynomial.polynomial.polyval(
+        x, np.polynomial.polynomial.polyfit(x, wiggles, 1)
+    ).T
+    shapes, sizes, _ = np.linalg.svd(wiggles, full_matrices=False)
+    by_age = curve(shapes * sizes, 2, informed=3)
     slopes = pm.Normal("slopes", 0, 2.5, shape=2)
-    logits = (pm.Logistic("logit") + slopes[0] * x + curve)[:, None] + slopes[1] * np.r_[-0.5, 0.5]
+    logits = (pm.Logistic("logit") + slopes[0] * x + by_age)[:, None] + slopes[1] * np.r_[-0.5, 0.5]
     odds, cell = pt.exp(logits).ravel(), 2 * age + (table["sex"] == "m").to_numpy()
     mu, sd = two_classes(y)
     low, high = (pt.exp(-0.5 * ((y - mu[j]) / sd[j]) ** 2) / sd[j] for j in range(2))
     counts = np.bincount(cell, minlength=2 * len(ages))
     pm.Potential("y", pt.log(low + odds[cell] * high).sum() - (counts * pt.log1p(odds)).sum())
     start = {"mu": np.array([0, 3.5]), "sd": np.array([0.5, 0.7]), "logit": 1.0, "amplitude": 1.0}
-    return start | {"slopes": np.array([0.6, 0]), "u": np.zeros(SPLINES - 2)}
+    return start | {"slopes": np.array([0.6, 0]), "u": np.cos(range(SPLINES - 2))}
 
 
 def smooth_circle(table: pd.DataFrame) -> Start:
@@ -76,11 +86,9 @@ def smooth_circle(table: pd.DataFrame) -> Start:
     )
     cycles = place // 2 + 1
     waves = np.cos(centres[:, None] * cycles + place % 2 * np.pi / 2) * (1 + cycles**2 / 4) ** -1.25
-    waves /= np.sqrt(np.square(waves).sum(axis=1).mean())
-    # Non-centred, since the data say little of most waves.
-    curve = pm.HalfNormal("amplitude", 1.5) * (waves @ pm.Normal("u", shape=len(place)))
-    pm.Potential("y", pt.log(kernels @ pt.special.softmax(curve, axis=0)).sum())
-    return {"amplitude": 1.5, "u": np.zeros(len(place))}
+    heights = curve(waves, 1.5, informed=2 * round(len(table) ** 0.2))
+    pm.Potential("y", pt.log(kernels @ pt.special.softmax(heights, axis=0)).sum())
+    return {"amplitude": 1.5, "u": np.cos(place)}
 
 
 def shaped(table: pd.DataFrame, skewed: bool) -> Start:

@@ -196,7 +196,7 @@ def _quantiles(log_density: Callable[[Floats], Floats]) -> Floats:
     for _ in range(4):
         raw = np.linspace(low, high, 1001)
         height = np.nan_to_num(log_density(raw), nan=-np.inf)
-        inside = np.flatnonzero(height > height.max() - 25)
+        inside = np.flatnonzero(height > height.max() - 25).tolist()
         low, high = float(raw[max(inside[0] - 1, 0)]), float(raw[min(inside[-1] + 1, len(raw) - 1)])
     mass = np.exp(height - height.max())
     below = np.cumsum(mass) - mass / 2
