@@ -45,9 +45,12 @@ def gauss_nodes(points: Points, starts: Ints, order: int) -> tuple[Points, Ints]
 
     # A panel with no more points than nodes keeps them as they are.
     small = sizes <= order
-    own = starts[small, None] + np.minimum(np.arange(order), sizes[small, None] - 1)
+    place: Ints = np.arange(order)
+    last_place: Ints = sizes[small, None] - 1
+    own: Ints = np.minimum(place, last_place)
+    own += starts[small, None]
     x[small] = points.x[own]
-    count[small] = np.where(np.arange(order) < sizes[small, None], points.count[own], 0)
+    count[small] = points.count[own] * (place <= last_place)
     panel, node = np.nonzero(count > 1e-12)
     return replace(points[starts[panel]], x=x[panel, node], count=count[panel, node]), panel
 

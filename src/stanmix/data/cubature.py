@@ -45,7 +45,8 @@ def matched(points: Points, probe: Probe, cores: int = 1, by_block: bool = False
     """
     seen, sizes, ways = _ways(points, probe)
     # The least way is that of no change at all.
-    scales = np.sqrt(np.maximum(sizes[:-1], 1e-9 * sizes[0]))
+    least = 1e-9 * float(sizes[0])
+    scales = np.sqrt(sizes[:-1].clip(least))
     return _matching(points, probe, (ways[:, :-1] / scales).T, seen, cores, by_block)
 
 

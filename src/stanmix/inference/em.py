@@ -52,7 +52,8 @@ def distinct(signatures: Floats, scores: Floats, apart: float, most: int) -> Int
     chosen: list[int] = []
     while len(remaining) and len(chosen) < most:
         chosen.append(remaining[0])
-        distance = np.square(signatures[remaining] - signatures[remaining[0]]).sum(axis=1)
+        gaps: Floats = signatures[remaining] - signatures[chosen[-1]]
+        distance = np.square(gaps).sum(axis=1)
         remaining = remaining[distance > apart]
     return np.array(chosen, np.intp)
 

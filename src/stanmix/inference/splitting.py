@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from stanmix.arrays import Floats, Mask, logistic
+from stanmix.arrays import Floats, Ints, Mask, logistic
 from stanmix.data.points import Points
 from stanmix.inference.controls import Boundaries, typical_controls
 from stanmix.inference.pilot import without_shifts
@@ -88,7 +88,9 @@ def _at_valleys(
     usual = np.searchsorted(np.cumsum(weights.mean(axis=0)), 0.5)
     usual = np.clip(np.searchsorted(x, agreed[0].x) if agreed else usual, 1, len(x) - 2)
     valleys = np.where(stands_out(excess.max(axis=1), rows), excess.argmax(axis=1), usual)
-    above = np.vecdot(weights, np.sign(np.arange(len(x)) - valleys[:, None]) + 1) / 2
+    offsets: Ints = np.arange(len(x)) - valleys[:, None]
+    sides: Ints = np.sign(offsets)
+    above = np.vecdot(weights, sides + 1) / 2
     prevalence = rng.normal(above, profile.overlap(valleys))
     if smooth.evidence == "nothing":
         trust = max(2 * agreed[0].probability - 1, 0) if agreed else 0

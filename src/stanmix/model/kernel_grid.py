@@ -68,7 +68,9 @@ def _spaced(
 ) -> Floats:
     span = high - low
     at = np.linspace(low, high, 8 * _FINEST if gaps.min() >= span / _FINEST else _FINEST_IN_PARTS)
-    distance = np.maximum(np.maximum(starts - at[:, None], at[:, None] - ends), 0)
+    before: Floats = starts - at[:, None]
+    beyond: Floats = at[:, None] - ends
+    distance: Floats = np.maximum(before, beyond).clip(0)
     spacing = np.minimum((gaps + GROWTH * distance).min(axis=1), span / _FEWEST)
     spacing = np.maximum(spacing, min(cell / 2, span / 8))
     steps = np.append(0, np.cumsum(np.diff(at) * 2 / (spacing[1:] + spacing[:-1])))

@@ -102,7 +102,8 @@ class Profile:
         for peak in self.peaks(valleys):
             fall = np.maximum(logs[members, peak] - logs[members, valleys], 0) + np.log(2)
             distance = np.abs(self.x[peak] - self.x[valleys])
-            total += 2 * fall / np.maximum(distance, np.gradient(self.x)[valleys])
+            spacing: Floats = np.gradient(self.x)[valleys]
+            total += 2 * fall / np.maximum(distance, spacing)
         return total
 
 

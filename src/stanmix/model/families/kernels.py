@@ -129,7 +129,10 @@ class Kernels(Normal):
         weights, shift, stretch = self._placed(arguments)
         chance = rng.random((*np.broadcast(*arguments[:3]).shape, 1))
         kernel = (chance >= np.cumsum(weights[..., :-1], axis=-1)).sum(axis=-1)
-        values: Floats = shift + stretch * rng.normal(self.centres[kernel], self.widths[kernel])
+        centres: Floats = self.centres[kernel]
+        widths: Floats = self.widths[kernel]
+        noise: Floats = rng.normal(centres, widths)
+        values: Floats = shift + stretch * noise
         return values
 
     def landmarks(self, *arguments: Floats) -> Floats:
