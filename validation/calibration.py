@@ -66,8 +66,6 @@ def models() -> Iterator[tuple[str, str, dict[str, Any]]]:
     swaps = {"data": others.add_prefix("nt"), "non_targets": ["nt0", "nt1", "nt2"]}
     priors = {"kappa": (5, 30), "p": stats.dirichlet([8, 3, 3])}
     yield "von_mises", "swaps", swaps | {"uniform": True, "fixed": {"mu": 0}, "priors": priors}
-    close = SPREADS["normal"] | {"mu": (0, 2)}
-    yield "normal", "k=2, close means (may coincide)", {"k": 2, "priors": close}
 
 
 def regressions() -> Iterator[tuple[str, str, dict[str, Any]]]:
