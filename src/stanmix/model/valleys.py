@@ -99,10 +99,10 @@ class Profile:
         """
         members, total = np.arange(len(valleys)), np.zeros(len(valleys))
         logs = safe_log(self.heights + 1e-12)
+        spacing: Floats = np.gradient(self.x)[valleys]
         for peak in self.peaks(valleys):
             fall = np.maximum(logs[members, peak] - logs[members, valleys], 0) + np.log(2)
             distance = np.abs(self.x[peak] - self.x[valleys])
-            spacing: Floats = np.gradient(self.x)[valleys]
             total += 2 * fall / np.maximum(distance, spacing)
         return total
 
