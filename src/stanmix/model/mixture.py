@@ -27,17 +27,35 @@ from stanmix.parsing.readings import read
 
 
 class Mixture:
-    """A frozen mixture. Values and densities are in the user's units.
+    """A mixture distribution whose parameters you give.
+
+    It answers the same questions as a `Fit`, but with plain numbers, since nothing is uncertain.
+    Use it to plan a study, or as the truth to compare a fit with. Components are numbered from 0,
+    in the order of `mu`.
 
     Args:
-        family: As for `estimate`.
-        mu: A mean, or one per component; of ln y for a log family.
-        p: The weights, equal by default. With two components a single number is `p_1`.
-            A mapping of group to weights makes groups.
-        uniform: On a circle, the weight of an added uniform component, or True to give that
-            weight as the last of `p`.
-        units: "radians", "degrees", "compass", "hours" or a `Circle`.
-        **spread: `sd`, `kappa` or `rho`, and any `skew` or `nu`: one value, or one per component.
+        family: The components' shape. On the line, "normal", "skew_normal" or "student_t"; for
+            ln y, "lognormal", "log_skew_normal" or "log_student_t"; and on a circle, "von_mises"
+            or "wrapped_cauchy".
+        mu: A mean, or one for each component. For a log family it is the mean of ln y. On a
+            circle it may be a time such as "06:00", or a compass point such as "NNE".
+        p: The components' weights, which sum to 1 and are equal by default. With two components,
+            a single number is `p_1`. A dict of `{group: weights}` makes groups of equal size.
+        uniform: On a circle, the weight of an added component that has no preferred direction;
+            or True, if that weight is the last of `p`.
+        units: On a circle, "radians", "degrees", "compass", "hours" or a `Circle`. The default is
+            radians, unless `mu` is written as times or compass points.
+        **spread: The family's other parameters, each as one value or one for each component:
+            `sd` on the line, `kappa` for a von Mises and `rho` for a wrapped Cauchy. A
+            skew-normal also takes `skew`, and a t takes `nu`.
+
+    Example:
+        >>> assay = sm.Mixture("normal", mu=[0, 3], sd=1, p=0.3)
+        >>> assay
+        Mixture('normal', mu_0=0, mu_1=3, sd_0=1, sd_1=1, p_0=0.7, p_1=0.3)
+        >>> dawn = sm.Mixture("von_mises", mu="06:00", kappa=2)
+        >>> round(dawn.mass("04:00", "08:00"), 1)
+        0.5
     """
 
     ensemble: Ensemble
@@ -104,7 +122,13 @@ class Mixture:
 
     @property
     def params(self) -> pd.Series:
-        """Every parameter, named as in a fit's draws."""
+        """Every parameter, as a Series with the names that a fit's draws have.
+
+        Example:
+            >>> dawn = sm.Mixture("von_mises", mu="06:00", kappa=2)
+            >>> dawn.params.round(2).to_dict()
+            {'mu': 6.0, 'kappa': 2.0}
+        """
         return self._named.copy()
 
     def __repr__(self) -> str:
@@ -112,16 +136,57 @@ class Mixture:
         return f"Mixture({self.ensemble.family.name!r}, {shown})"
 
     def logpdf(self, y: Any, group: Any = None) -> Any:
-        """Log-density per unit of y, in one group or else in the whole population."""
+        """The natural logarithm of `pdf`, which stays accurate far out in the tails.
+
+        Args:
+            y: A value or an array of values. On a circle, any angle or a time such as "07:30".
+            group: One group's label. Left out, it is the whole population.
+
+        Returns:
+            A number, or an array of the shape of `y`.
+
+        Example:
+            >>> assay = sm.Mixture("normal", mu=[0, 3], sd=1, p=0.3)
+            >>> assay.logpdf([0, 3]).round(1)
+            array([-1.3, -2.1])
+        """
         one = self._for_group(group)
         return self._at(y, lambda x: one.logpdf(x)[0] + one.space.log_jacobian(x))
 
     def pdf(self, y: Any, group: Any = None) -> Any:
-        """Density per unit of y, in one group or else in the whole population."""
+        """The probability density.
+
+        Args:
+            y: A value or an array of values. On a circle, any angle or a time such as "07:30".
+            group: One group's label. Left out, it is the whole population.
+
+        Returns:
+            A number, or an array of the shape of `y`. It is per unit of y, such as per hour.
+
+        Example:
+            >>> dawn = sm.Mixture("von_mises", mu="06:00", kappa=2)
+            >>> dawn.pdf(["07:30", "12:00"]).round(2)
+            array([0.12, 0.02])
+        """
         return np.exp(self.logpdf(y, group))
 
     def cdf(self, y: Any, group: Any = None) -> Any:
-        """Probability below y. On a circle it starts at -pi for radians and otherwise at 0."""
+        """The probability of a value below `y`.
+
+        On a circle, it counts from -pi for radians, and from 0 for any other units.
+
+        Args:
+            y: A value or an array of values. On a circle, any angle or a time such as "07:30".
+            group: One group's label. Left out, it is the whole population.
+
+        Returns:
+            A number from 0 to 1, or an array of the shape of `y`.
+
+        Example:
+            >>> assay = sm.Mixture("normal", mu=[0, 3], sd=1, p=0.3)
+            >>> assay.cdf([0, 1.5]).round(2)
+            array([0.35, 0.67])
+        """
         one = self._for_group(group)
         space = one.space
         if not isinstance(space, Circle):
@@ -134,12 +199,42 @@ class Mixture:
         return self._at(y, lambda x: one.mass(np.array([space.start]), x)[0, 0], arc)
 
     def sample(self, n: int, seed: Any = None, group: Any = None) -> Floats:
-        """`n` random values."""
+        """Draw random values. `simulate` also gives the component that each came from.
+
+        Args:
+            n: How many values.
+            seed: A whole number or a NumPy generator, to make the values repeatable.
+            group: One group's label. Left out, it is the whole population.
+
+        Returns:
+            An array of `n` values, in the units of y.
+
+        Example:
+            >>> assay = sm.Mixture("normal", mu=[0, 3], sd=1, p=0.3)
+            >>> assay.sample(100, seed=1).shape
+            (100,)
+        """
         first = np.zeros(arguments.whole_number(n, "n", 0, arguments.MAX_ROWS), np.intp)
         return self._for_group(group).sample(first, first, arguments.generator(seed))[0]
 
     def membership(self, y: Any, groups: Any = None) -> pd.DataFrame:
-        """Each value's probability of coming from each component."""
+        """Each value's probability of coming from each component.
+
+        Args:
+            y: A column of values.
+            groups: The group of each value. Left out, the weights are the whole population's.
+
+        Returns:
+            A DataFrame with a row for each value and a column for each component. Each row sums
+            to 1, or is NaN if its value is missing or impossible.
+
+        Example:
+            >>> assay = sm.Mixture("normal", mu=[0, 3], sd=1, p=0.3)
+            >>> assay.membership([1.5, 3]).round(2)
+                  0     1
+            0  0.70  0.30
+            1  0.03  0.97
+        """
         ensemble, column = self.ensemble, as_series(y, "y")
         x = ensemble.space.to_internal(read_positions(ensemble.space, column, "y"))
         x[np.isinf(x)] = np.nan
@@ -160,18 +255,59 @@ class Mixture:
         return pd.DataFrame(shares, index=column.index, columns=ensemble.components)
 
     def mass(self, lower: Any, upper: Any, by_group: bool = False) -> float | pd.Series:
-        """Probability between two values; on a circle, going up from `lower` and round."""
+        """The probability of a range of values.
+
+        Args:
+            lower: Where the range starts. On the line, None leaves it open.
+            upper: Where it ends, or on the line None. On a circle the range goes up from `lower`
+                and round, so "22:00" to "04:00" is the night.
+            by_group: Whether to give each group's own answer.
+
+        Returns:
+            A number from 0 to 1; with `by_group`, a Series with one for each group.
+
+        Example:
+            >>> dawn = sm.Mixture("von_mises", mu="06:00", kappa=2)
+            >>> round(dawn.mass("22:00", "04:00"), 2)
+            0.24
+        """
         masses = self.ensemble.mass(*answers.read_range(self.ensemble.space, lower, upper))
         return self._report(masses[0, :, 0], by_group, None)
 
     def positives(self, positive: Any = None) -> tuple[int, ...]:
-        """The components that count as positive: those given, or else the top one."""
+        """The components that count as positive in `prevalence`, `cutoff`, `roc` and `auc`.
+
+        Args:
+            positive: A component's number, or a list of them. Left out, it is the one with the
+                highest mean; on a circle, the last one that isn't uniform.
+
+        Returns:
+            A tuple of the components' numbers, in increasing order.
+
+        Example:
+            >>> sm.Mixture("normal", mu=[0, 6, 3], sd=1).positives()
+            (1,)
+        """
         return read_positive(positive, self.ensemble.components, self._order[self.ensemble.k - 1])
 
     def prevalence(
         self, by_group: bool = False, weights: Any = None, *, positive: Any = None
     ) -> float | pd.Series:
-        """The share of the `positive` components; `weights` maps each group to its population."""
+        """The share of the population that is positive.
+
+        Args:
+            by_group: Whether to give each group's own answer.
+            weights: A dict of `{group: population}`, by which to combine the groups.
+            positive: The components that count as positive, as for `positives`.
+
+        Returns:
+            A number from 0 to 1; with `by_group`, a Series with one for each group.
+
+        Example:
+            >>> ages = sm.Mixture("normal", mu=[0, 3], sd=1, p={"young": 0.2, "old": 0.6})
+            >>> round(ages.prevalence(weights={"young": 3000, "old": 1000}), 2)
+            0.3
+        """
         shares = self.ensemble.component_weights[0][:, self.positives(positive)].sum(axis=1)
         return self._report(shares, by_group, weights)
 
@@ -183,7 +319,26 @@ class Mixture:
         *,
         positive: Any = None,
     ) -> pd.Series:
-        """The cut-off with its sensitivity and specificity, as for `Fit.cutoff`."""
+        """The reading that parts negatives from positives, and how well it does so.
+
+        By default it is where a reading is as likely to be positive as negative. Give at most one
+        of `specificity`, `sensitivity` and `at` to choose another. It needs a family on the line.
+
+        Args:
+            specificity: The share of negatives that must be called negative.
+            sensitivity: The share of positives that must be called positive.
+            at: A cut-off of your own, in the units of y.
+            positive: The components that count as positive, as for `positives`. They must be
+                the highest components, or the lowest.
+
+        Returns:
+            A Series of `cutoff`, in the units of y, and its `sensitivity` and `specificity`.
+
+        Example:
+            >>> assay = sm.Mixture("normal", mu=[0, 3], sd=1, p=0.3)
+            >>> assay.cutoff(specificity=0.99).round(2).to_dict()
+            {'cutoff': 2.33, 'sensitivity': 0.75, 'specificity': 0.99}
+        """
         classes = self._classes(positive)
         found = Cutoffs.of([classes], Aim.read(specificity, sensitivity, at, self._readout))
         if found.lacking:
@@ -191,25 +346,83 @@ class Mixture:
         return pd.Series({name: values.item() for name, values in found.columns.items()})
 
     def roc(self, specificity: Any = None, *, positive: Any = None) -> pd.Series:
-        """The sensitivity at each specificity, as for `Fit.roc`."""
+        """The ROC curve: the sensitivity that a cut-off has at each specificity.
+
+        Args:
+            specificity: Numbers from 0 to 1. The default is every hundredth, 0.995 and 0.999.
+            positive: The components that count as positive, as for `positives`.
+
+        Returns:
+            A Series of sensitivities, indexed by specificity.
+
+        Example:
+            >>> assay = sm.Mixture("normal", mu=[0, 3], sd=1, p=0.3)
+            >>> assay.roc([0.9, 0.99]).round(2).to_dict()
+            {0.9: 0.96, 0.99: 0.75}
+        """
         wanted = roc.read_specificities(specificity)
         found = roc.roc(self._classes(positive), wanted)[0]
         return pd.Series(found, pd.Index(wanted, name="specificity"), name="sensitivity")
 
     def auc(self, *, positive: Any = None) -> float:
-        """The area under the ROC curve."""
+        """The area under the ROC curve: the chance that a positive reads beyond a negative.
+
+        Args:
+            positive: The components that count as positive, as for `positives`.
+
+        Returns:
+            A number that is 0.5 for a useless test and 1 for a perfect one.
+
+        Example:
+            >>> assay = sm.Mixture("normal", mu=[0, 3], sd=1, p=0.3)
+            >>> round(assay.auc(), 2)
+            0.98
+        """
         return float(roc.auc(self._classes(positive))[0])
 
     def activity_level(self) -> float:
-        """The mean of a circular density over its maximum."""
+        """The share of the day that is spent active, if all are active at the busiest time.
+
+        It is the mean of a circular density over its maximum.
+
+        Returns:
+            A number from 0 to 1, which is 1 for the same activity at all hours.
+
+        Example:
+            >>> dawn = sm.Mixture("von_mises", mu="06:00", kappa=2)
+            >>> round(dawn.activity_level(), 2)
+            0.31
+        """
         return float(answers.activity_level(self.ensemble)[0])
 
     def mean_direction(self) -> float:
-        """The direction of the mean vector of a circular density."""
+        """The average direction, or time of day, of a circular density.
+
+        It is the direction of the mean vector, which averages the values as arrows of length 1.
+        It says little where `resultant_length` is near 0.
+
+        Returns:
+            An angle in the mixture's units.
+
+        Example:
+            >>> night = sm.Mixture("von_mises", mu=["22:00", "04:00"], kappa=2)
+            >>> round(night.mean_direction(), 2)
+            1.0
+        """
         return float(self.ensemble.space.report_means(np.angle([self._mean_vector()]))[0])
 
     def resultant_length(self) -> float:
-        """The length of that vector."""
+        """How closely a circular density gathers round its mean direction.
+
+        Returns:
+            The length of the mean vector: 1 if all values are the same, and 0 if they balance
+            out round the circle.
+
+        Example:
+            >>> dawn = sm.Mixture("von_mises", mu="06:00", kappa=2)
+            >>> round(dawn.resultant_length(), 2)
+            0.7
+        """
         return abs(self._mean_vector())
 
     def _mean_vector(self) -> complex:
@@ -217,7 +430,17 @@ class Mixture:
         return complex((one.weights * answers.mean_vectors(one.family, *one.arguments[:2])).sum())
 
     def peaks(self) -> pd.DataFrame:
-        """A row per peak of the density."""
+        """The peaks of the density. Components that lie close together share one.
+
+        Returns:
+            A DataFrame with a row for each peak, and its `position` in the units of y. The other
+            columns match `Fit.peaks`: `lower` and `upper` equal `position`, and `probability` is 1.
+
+        Example:
+            >>> assay = sm.Mixture("normal", mu=[0, 3], sd=1, p=0.3)
+            >>> assay.peaks()["position"].round(1).tolist()
+            [0.0, 2.9]
+        """
         return peak_table(self.ensemble, 0.95)
 
     def _classes(self, positive: Any) -> Classes:

@@ -17,9 +17,21 @@ from stanmix.parsing.labels import Label, as_label, find_labels, label_text
 
 @dataclass(frozen=True)
 class Simulation:
-    """`data` has the columns y and component, and any group or covariates. The rest is the truth.
+    """A simulated data set and the truth behind it, as `simulate` returns them.
 
-    With covariates, `mixture` is the distribution of y over all the rows.
+    Attributes:
+        data: A DataFrame with a row for each value. Its columns are `y`, the `component` that it
+            came from, and any `group` or covariates.
+        params: A Series of the true parameters, with the names that a fit's draws have.
+        mixture: The true distribution of y, as a `Mixture`. With covariates, it is that of all
+            the rows together.
+
+    Example:
+        >>> sim = sm.simulate("normal", 200, mu=[0, 3], sd=1, p=0.3, seed=1)
+        >>> sim.data.shape, list(sim.data.columns)
+        ((200, 2), ['y', 'component'])
+        >>> round(sim.mixture.prevalence(), 2)
+        0.3
     """
 
     data: pd.DataFrame

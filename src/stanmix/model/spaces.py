@@ -100,7 +100,22 @@ class Line:
 
 @dataclass(frozen=True)
 class Circle:
-    """Units that repeat every `period`: 180 for axes in degrees, 365.25 for days of the year."""
+    """Units that repeat with any period, to pass as `units`.
+
+    Use it where "radians", "degrees", "compass" and "hours" don't fit. Answers are in the same
+    units, from 0 up to the period.
+
+    Args:
+        period: The length of one turn: 365.25 for days of the year, 12 for months, or 180 for
+            axes in degrees, whose two ends are alike.
+        name: Leave it out. It tells the built-in units from one another.
+
+    Example:
+        >>> year = sm.Circle(period=365.25)
+        >>> births = sm.Mixture("von_mises", mu=[350, 30], kappa=8, units=year)
+        >>> round(births.mean_direction())
+        7
+    """
 
     period: float
     name: str = field(default="custom", kw_only=True)
