@@ -7,8 +7,9 @@ SEEDS ?= 1 2 3 4 5
 QUICK_TESTS ?= circle comparison format_1 formulas input labels ladder measurements misrecorded mixture peaks prevalence priors stan_programs swaps times
 BIN := $(VENV)/bin
 VIGNETTES := $(basename $(notdir $(wildcard vignettes/*.py)))
+NOTEBOOKS := $(VIGNETTES:%=build/vignettes/%.ipynb)
 
-.PHONY: demo test test-quick test-seeds test-packaging lint vignettes $(addprefix vignette-,$(VIGNETTES)) calibrate prevalence activity refusals bench programs clean
+.PHONY: demo test test-quick test-seeds test-packaging test-wheel wheel lint docs vignettes $(addprefix vignette-,$(VIGNETTES)) calibrate prevalence activity refusals bench programs clean
 
 demo: $(VENV)/.core
 	$(BIN)/python examples/demo.py build/demo
@@ -26,9 +27,16 @@ test-seeds: $(VENV)/.test programs
 		STANMIX_TEST_SEED=$$seed $(BIN)/pytest $(PYTEST_ARGS) --ignore tests/test_toolchain.py --ignore tests/test_packaging.py || failed="$$failed $$seed"; \
 	done; test -z "$$failed" || { echo "Failed with the seeds$$failed"; exit 1; }
 
-# Run first on an empty cache, this shows that an installed wheel sets Stan up by itself.
+# Run first on an empty cache, this shows that an install from source sets Stan up by itself.
 test-packaging: $(VENV)/.test
 	$(BIN)/pytest tests/test_packaging.py
+
+test-wheel: $(VENV)/.test wheel
+	$(BIN)/pytest tools/test_wheel.py
+
+wheel: $(VENV)/.wheel
+	rm -rf dist
+	$(BIN)/python tools/build_wheel.py dist
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .
@@ -38,10 +46,21 @@ lint: $(VENV)/.lint
 
 vignettes: $(addprefix vignette-,$(VIGNETTES))
 
-$(addprefix vignette-,$(VIGNETTES)): vignette-%: $(VENV)/.vignettes
-	mkdir -p build/vignettes
-	$(BIN)/jupytext --quiet --to ipynb --output build/vignettes/$*.ipynb vignettes/$*.py
-	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/jupyter nbconvert --log-level ERROR --execute --to html build/vignettes/$*.ipynb
+$(addprefix vignette-,$(VIGNETTES)): vignette-%: build/vignettes/%.html
+
+$(NOTEBOOKS:.ipynb=.html): %.html: %.ipynb
+	$(BIN)/jupyter nbconvert --log-level ERROR --to html $<
+
+# The only step that runs a vignette. Its own page and the site's both show this notebook.
+$(NOTEBOOKS): build/vignettes/%.ipynb: vignettes/%.py $(shell find src stan -name '*.py' -o -name '*.stan*') | $(VENV)/.vignettes
+	$(BIN)/jupytext --quiet --to ipynb --output - $< | PATH="$(abspath $(BIN)):$$PATH" \
+		$(BIN)/jupyter nbconvert --log-level ERROR --stdin --execute --to notebook --output-dir $(@D) --output $*
+
+# From scratch, since Sphinx checks only the pages that it reads again.
+docs: $(VENV)/.docs $(NOTEBOOKS)
+	rm -rf build/site build/sphinx
+	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs --doctree-dir build/sphinx . build/site
+	@echo "Open build/site/index.html"
 
 calibrate: $(VENV)/.core
 	$(BIN)/python -m validation.calibration $(CALIBRATE_ARGS)
@@ -62,7 +81,7 @@ programs: $(VENV)/.core
 	$(BIN)/python -c "import stanmix; stanmix.setup()"
 
 clean:
-	rm -rf build
+	rm -rf build dist
 
 $(VENV)/.core: pyproject.toml
 	@$(PYTHON) -c "import sys; sys.exit(sys.version_info < (3, 14))" || { echo "stanmix needs Python 3.14: install it, or name it in PYTHON."; exit 1; }
@@ -70,7 +89,7 @@ $(VENV)/.core: pyproject.toml
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-$(VENV)/.test $(VENV)/.lint $(VENV)/.vignettes: $(VENV)/.%: $(VENV)/.core
+$(VENV)/.test $(VENV)/.lint $(VENV)/.docs $(VENV)/.vignettes $(VENV)/.wheel: $(VENV)/.%: $(VENV)/.core
 	$(BIN)/pip install --quiet --editable ".[$*]"
 	touch $@
 
