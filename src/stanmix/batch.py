@@ -77,19 +77,36 @@ def estimate_many(
     progress: bool | None = None,
     **options: Any,
 ) -> Fits:
-    """Fit a model to each column of `y`, and to the rows of each label in `by`.
+    """Fit the same model separately to each column of `y`, and to each label in `by`.
 
-    A fit's key is its column and then its labels: a tuple, if there are several. A fit that fails
-    is left out, warned of, and kept in the result's `failures`. Each fit's draws depend only on
-    the seed, its key and its rows.
+    Use it for many antigens, species or sites that should share nothing. A fit that fails is
+    left out with a warning, and its exception is kept in the result's `failures`. If all fail,
+    the first exception is raised.
 
     Args:
         y: One column, a table of them or, with `data`, a list of their names.
-        by: The same, holding labels. It is needed if `y` is one column.
-        using: The function that each fit mirrors.
-        executor: Where the fits run. By default, one at a time on each of this machine's `cores`.
+        family: As for `estimate`. It is the same for every fit.
+        by: The labels that split the rows, in any of the forms of `y`. It is needed if `y` is one
+            column. Only the combinations that occur are fitted.
+        using: The function that makes each fit: `estimate` or `estimate_prevalence`.
+        executor: A `concurrent.futures.Executor` to run the fits, such as a cluster's. Each fit
+            uses one core.
+        cores: Without an `executor`, how many fits run at once; by default, one on each core.
+        seed: Each fit's draws depend only on this, its key and its rows.
+        progress: Whether to show a progress bar; by default, only after 5 s.
         **options: The other arguments of `using`. If `y` is a table or a list of names, any may
-            be a dict by column, such as limits={"igg": (0.1, None)}.
+            be a dict by column, such as `limits={"igg": (0.1, None)}`.
+
+    Returns:
+        A `Fits`, which is a dict of each key to its `Fit`. A key is the column and then the
+        labels, as in `("mumps", "coast")`, or is just the one if there is only one.
+
+    Example:
+        >>> y = sm.simulate("von_mises", 200, mu=6, kappa=4, units="hours", seed=1).data["y"]
+        >>> species = ["lark", "wren"] * 100
+        >>> fits = sm.estimate_many(y, "von_mises", by=species, units="hours", seed=1)
+        >>> list(fits)
+        ['lark', 'wren']
     """
     defaults_of(using, options)
     data = Data.read(options.get("data"), None, None)

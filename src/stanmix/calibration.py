@@ -50,10 +50,16 @@ class Calibration:
     """What `calibrate` found.
 
     Attributes:
-        ranks: A row per data set and a column per quantity: how many of 199 posterior draws lie
-            below the truth. They are uniform when the posterior is right.
-        converged: Whether each of those fits' diagnostics were ok.
-        failures: The exception of each data set that could not be fitted.
+        ranks: A DataFrame with a row per data set and a column per quantity. Each value is how
+            many of 199 posterior draws lie below the truth. If the posterior is right, every
+            rank from 0 to 199 is equally likely.
+        converged: A Series that says whether each of those data sets was sampled with no problem.
+        failures: The exception of each data set that could not be fitted, by its number.
+
+    Example:
+        >>> result = sm.calibrate("von_mises", 30, datasets=4, seed=1, progress=False)
+        >>> len(result.ranks), result.failures
+        (4, {})
     """
 
     ranks: pd.DataFrame
@@ -62,12 +68,17 @@ class Calibration:
 
     @property
     def unconverged(self) -> float:
-        """The share of fits with a convergence problem."""
+        """The share of fits, from 0 to 1, whose sampling had a problem."""
         return float(1 - self.converged.mean())
 
     @property
     def table(self) -> pd.DataFrame:
-        """Per quantity: coverage of 50% and 95% intervals, and a p-value for uniform ranks."""
+        """A DataFrame with a row for each quantity.
+
+        `coverage_50` and `coverage_95` are the shares of data sets whose 50% and 95% intervals held
+        the truth. `uniformity_p` is the p-value of a chi-square test that the ranks are uniform, so
+        a tiny one shows a fault.
+        """
         from scipy.stats import chisquare
 
         distance = (self.ranks + 0.5 - RANKS / 2).abs() / (RANKS / 2)
@@ -78,7 +89,13 @@ class Calibration:
         return pd.DataFrame(coverage | {"uniformity_p": uniformity})
 
     def plot(self) -> ggplot:
-        """Histograms of the ranks, with the band that uniform ones stay within."""
+        """Plot histograms of the ranks, with the band that uniform ones stay within.
+
+        A U shape means that the intervals are too narrow, a hump too wide, and a slope biased.
+
+        Returns:
+            A plotnine `ggplot`, with a panel for each quantity.
+        """
         from stanmix.plots.ranks import plot_ranks
 
         return plot_ranks(self.ranks, RANKS, _BINS)
@@ -102,15 +119,37 @@ def calibrate(
     progress: bool | None = True,
     **options: Any,
 ) -> Calibration:
-    """Draw parameters from the prior, simulate `n` rows, fit them, and rank the truth.
+    """Check by simulation that a model's intervals hold the truth as often as they claim.
+
+    For each data set, it draws true parameters from the priors, simulates rows, fits them and
+    ranks the truth among the posterior's draws. It ranks the log-likelihood and the density as
+    well as the parameters. On a circle it ranks only what doesn't depend on how the components
+    are numbered.
 
     Args:
-        priors: Needed on the line for every mean, sd and coefficient of a mean, whose defaults
-            depend on the data.
-        **options: The other arguments of `estimate`. Here `groups` is the distinct labels, which
-            share the rows equally; `known` is the number of controls added for each component;
-            the rows are censored by `limits` and rounded to `resolution`; and `data` holds
-            the covariates of a `formula`, whose rows take the place of `n`.
+        family: As for `estimate`.
+        n: The number of rows in each data set.
+        priors: As for `estimate`. On the line, every mean, sd and coefficient of a mean needs
+            one, since their defaults depend on the data.
+        datasets: The number of data sets. Use 200 or more for a real check.
+        executor: A `concurrent.futures.Executor` to run the fits, such as a cluster's.
+        cores: Without an `executor`, how many fits run at once; by default, one on each core.
+        seed: The same seed gives the same result.
+        progress: Whether to show a progress bar. `None` shows it only after 5 s.
+        **options: The other arguments of `estimate`, but for `counts` and `k="smooth"`. Here
+            `groups` is the distinct labels, which share the rows equally; `known` is the number
+            of controls added for each component; the rows are censored by `limits` and rounded to
+            `resolution`; and `data` holds the covariates of a `formula`, with its rows in place
+            of `n`.
+
+    Returns:
+        A `Calibration`, whose `table` has a row for each quantity that was ranked.
+
+    Example:
+        >>> priors = {"mu": (-5, 5), "sd": (0.5, 2)}
+        >>> result = sm.calibrate("normal", 30, priors=priors, datasets=4, seed=1, progress=False)
+        >>> list(result.table.columns)
+        ['coverage_50', 'coverage_95', 'uniformity_p']
     """
     n = arguments.whole_number(n, "n", 2, arguments.MAX_ROWS)
     datasets = arguments.whole_number(datasets, "datasets", 1, 100_000)

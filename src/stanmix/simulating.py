@@ -46,19 +46,37 @@ def simulate(
     seed: Any = None,
     **mixture: Any,
 ) -> Simulation:
-    """Draw `n` rows from a mixture, or a row for each row of `data`.
+    """Make a data set from a mixture whose parameters you choose.
+
+    Use it to try an analysis where the truth is known, or to plan the size of a study.
 
     Args:
-        groups: Distinct labels. Their weights are drawn around `p`, with `sd_groups`
-            (default 1) on the logit scale. Give `p={group: weights}` instead to set them.
-        group_frequencies: Relative sizes of the groups, in order or by label; equal by default.
-        data, formula: A table of covariates, and how the parameters depend on them.
-        coefficients: The value of each fixed coefficient and random term's sd, named as in a
-            fit's draws. Random terms and splines are drawn with those sds.
-        non_targets, swap: Columns of `data`, as for `estimate`; and the weight of swaps in the
-            typical row, which the other weights make room for in proportion.
-        **mixture: `mu`, `sd`, `kappa` or `rho`, `p`, `uniform` and `units`, as for `Mixture`.
-            With covariates, they are those of the typical row.
+        family: Each component's shape, as for `estimate`.
+        n: The number of rows. Leave it out with `data`.
+        groups: Distinct labels. Their weights are drawn around `p`. To set those yourself, give
+            `p={group: weights}` instead.
+        group_frequencies: The groups' relative sizes, in order or by label; by default equal.
+        sd_groups: How far the groups' weights vary, as an sd of log odds; by default 1.
+        data: A table of covariates. One value is drawn for each of its rows.
+        formula: How the parameters depend on those columns, as for `estimate`.
+        coefficients: A dict with each fixed coefficient and each random term's sd, named as in a
+            fit's draws, such as `{"p_1[age]": 0.05}`. Random terms and splines are drawn with
+            those sds.
+        non_targets: For swap errors, the columns of `data` that hold each row's other items.
+        swap: The weight of swaps in the typical row. The other weights shrink in proportion.
+        seed: The same seed gives the same data.
+        **mixture: The arguments of `Mixture`: `mu`; `sd`, `kappa` or `rho`; and any `skew`, `nu`,
+            `p`, `uniform` and `units`. With a formula they are those of the typical row, whose
+            covariates are at their averages.
+
+    Returns:
+        A `Simulation`. Its `data` is a DataFrame of `y`, the true `component`, and any `group` or
+        covariates. Its `params` and `mixture` hold the truth.
+
+    Example:
+        >>> sim = sm.simulate("lognormal", 100, mu=[0, 3], sd=0.5, p=0.2, groups=["A", "B"], seed=1)
+        >>> len(sim.data), list(sim.data.columns)
+        (100, ['y', 'component', 'group'])
     """
     rng = arguments.generator(seed)
     if (non_targets is None) != (swap is None) or (swap is not None and data is None):

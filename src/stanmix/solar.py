@@ -21,13 +21,25 @@ _REFINEMENTS = 3
 
 
 def solar_time(times: Any, latitude: Any, longitude: Any) -> pd.Series:
-    """Hours in [0, 24) that run evenly from sunrise at 6 to sunset at 18, and on to the next.
+    """Convert clock times to hours by the sun, with sunrise at 6 and sunset at 18.
 
-    A row with a missing time or place gives NaN. Fit the result with units="hours".
+    Animals keep time by the sun, so clock times from different seasons or places blur their
+    peaks. Solar hours run evenly from each sunrise to sunset, and on to the next sunrise. Times
+    in polar day or night are refused.
 
     Args:
-        times: Datetimes with a time zone, or text with an offset from UTC.
-        latitude, longitude: In degrees north and east: one number, or one for each row.
+        times: Datetimes with a time zone, or text with a date, a time and an offset from UTC.
+        latitude: Degrees north, with south negative: one number, or one for each row.
+        longitude: Degrees east, with west negative: one number, or one for each row.
+
+    Returns:
+        A Series of hours from 0 to under 24, with the index of `times`, to fit with
+        `units="hours"`. A row with a missing time or place gives NaN.
+
+    Example:
+        >>> dawns = ["2024-06-21 05:15 -05:00", "2024-12-21 07:50 -06:00"]
+        >>> sm.solar_time(dawns, 46.79, -92.10).round().tolist()
+        [6.0, 6.0]
     """
     column = as_series(times, "times")
     days, offsets = read_moments(column, "times")

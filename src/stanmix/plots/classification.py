@@ -24,12 +24,23 @@ _SHAPES = ("o", "^", "s", "D", "v", "P", "X", "<", ">")
 
 
 def plot_classification(fit: Fit, true_components: Any = None) -> ggplot:
-    """The rows, coloured by their most probable component. Controls are left out.
+    """Plot the rows by their most probable component, and by their true one if you know it.
+
+    Controls are left out. Of many rows, a random 2,500 are shown, but errors are counted in all.
 
     Args:
+        fit: A `Fit`. With `fit.at`, only the fitted rows that have those values are used.
         true_components: A label for each row, or missing to leave the row out. Rows then lie in
             a lane for each label, and errors are ringed. Labels are matched to components so as
             to agree the most, so they may be named or numbered in any way.
+
+    Returns:
+        A plotnine `ggplot`.
+
+    Example:
+        >>> sim = sm.simulate("lognormal", 300, mu=[0, 3], sd=0.6, seed=1)
+        >>> fit = sm.estimate(sim.data["y"], "lognormal", k=2, seed=1)
+        >>> plot = sm.plot_classification(fit, sim.data["component"])
     """
     fit = fitted_rows(fit)
     rows, space, components = fit.observations.rows, fit.model.space, fit.model.components

@@ -40,23 +40,39 @@ def plot_density(
     label: str | None = None,
     accept: Any = None,
 ) -> ggplot:
-    """The density over a histogram of the data, with a panel per group. Controls are left out.
+    """Plot a model's density over a histogram of its data.
+
+    A log family has a log axis, on which areas are still shares. Censored rows form a dark bar
+    beyond the limit, whose area is their share. A circle is drawn round, with the density as the
+    distance outside it. Controls are left out.
 
     Args:
-        data: For a Mixture: a column of values, or a table with y and perhaps group.
-        curves: Mixtures, or fits' mean curves, to draw as well, by name.
+        model: A `Fit`, the result of `fit.at`, or a `Mixture`.
+        data: For a Mixture, a column of values, or a table with `y` and perhaps `group`.
+        curves: More curves to draw, as a dict from a name to a Mixture, such as
+            `{"truth": sim.mixture}`. Another fit gives its mean curve.
         components: Whether to draw each component, weighted so that they sum to the density.
-        draws: Draw up to this many posterior curves in place of the central `prob` band.
-        bins: About how many bins; those of rounded data hold whole rounding intervals.
-        groups: The labels of the groups to show; by default the 12 largest.
-        by_group: False pools the groups in one panel.
+        draws: Draw up to this many of the posterior's curves, in place of the band.
+        prob: The probability of the band, and of any peaks' intervals.
+        bins: About how many bins. Those of rounded data hold whole rounding intervals.
+        groups: The labels of up to 24 groups to show; by default the 12 largest.
+        by_group: `False` pools the groups in one panel.
         by: A column of a fit's data, or a list of them, whose levels are the groups.
         unrolled: Whether to lay a circle out along a straight axis.
-        centre: The time or direction in the middle of that axis, such as "midnight" or "N".
-            It implies `unrolled`.
-        peaks: Whether to mark and label the model's `peaks`, with their `prob` intervals.
+        centre: The time or direction in the middle of that axis, such as `"midnight"`, `"21:00"`
+            or `"N"`. It implies `unrolled`.
+        peaks: Whether to mark each peak whose probability is 0.5 or more, with its position and
+            interval. One under 0.95 has an open mark.
         label: The legend's name for the model, in place of "Posterior" or "Mixture".
-        accept: As for `fit.peaks`.
+        accept: `"misfit"`, to mark peaks although the groups' own counts contradict the model.
+
+    Returns:
+        A plotnine `ggplot`, with a panel for each group.
+
+    Example:
+        >>> sim = sm.simulate("lognormal", 300, mu=[0, 3], sd=0.6, seed=1)
+        >>> fit = sm.estimate(sim.data["y"], "lognormal", k=2, seed=1)
+        >>> plot = sm.plot_density(fit, components=True, curves={"truth": sim.mixture})
     """
     scene = scene_of(model, data, groups, by_group, by, centre=centre)
     if label is not None:

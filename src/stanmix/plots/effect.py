@@ -42,20 +42,34 @@ def plot_effect(
     data: bool = True,
     accept: Any = None,
 ) -> ggplot:
-    """The posterior median and central `prob` interval of something, against a covariate.
+    """Plot an answer or a parameter against a covariate, as its median and interval.
 
     Answers and weights average the other covariates over the fitted rows, or over those of
     `fit.at`. Means and spreads take them at their average.
 
     Args:
-        what: "prevalence", "mass", "cutoff", "force_of_infection", "activity_level",
-            "mean_direction", "resultant_length", or a parameter such as "mu", "kappa_1" or "p_0".
-        by: The column along the axis. A second gives the colours, and a third the panels.
-            By default it is the fit's `groups`.
-        between: The range of "mass".
-        positive: The components that "prevalence" and "cutoff" count as positive.
+        fit: A `Fit`, or the result of `fit.at`.
+        what: `"prevalence"`, `"mass"`, `"cutoff"`, `"force_of_infection"`, `"activity_level"`,
+            `"mean_direction"`, `"resultant_length"`, or a parameter such as `"kappa_1"` or
+            `"p_0"`. With no suffix, as in `"mu"`, each component has a colour.
+        by: The column along the axis, or a list of up to three. The second gives the colours, and
+            the third the panels; a number there is shown at three of its values. By default it
+            is the fit's `groups`. More than 60 levels are ranked, without their names.
+        prob: The probability of the interval.
+        between: The range of `"mass"`, as `(lower, upper)`.
+        positive: The components that `"prevalence"` and `"cutoff"` count as positive.
         data: Whether to show the rows themselves for a mean, and in bins for a share or a spread.
-        accept: As for `fit.mass` and `fit.activity_level`.
+        accept: `"misfit"`, to draw an answer although the levels' own counts contradict the model.
+
+    Returns:
+        A plotnine `ggplot`.
+
+    Example:
+        >>> ages = pd.DataFrame({"age": np.arange(300) % 60})
+        >>> truth = {"mu": [0, 3], "sd": 0.6, "coefficients": {"p_1[age]": 0.05}}
+        >>> sera = sm.simulate("lognormal", data=ages, formula="p ~ age", seed=1, **truth).data
+        >>> fit = sm.estimate("y", "lognormal", k=2, data=sera, formula="p ~ age", seed=1)
+        >>> plot = sm.plot_effect(fit, "prevalence", by="age")
     """
     curves = outcomes(require_fit(fit), what, between=between, positive=positive)
     lowest, highest = interval_levels(prob)

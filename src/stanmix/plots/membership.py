@@ -32,10 +32,31 @@ def plot_membership(
     positive: Any = None,
     centre: Any = None,
 ) -> ggplot:
-    """The probability of the last component against y, above a rug of the data.
+    """Plot the probability that a row belongs to the last component, against its value.
 
-    With `positive`, it is that of the one or several components given, and with `components` every
-    component has its curve. A circle is unrolled. The other arguments are those of `plot_density`.
+    For an assay, that is the chance that a reading is positive. Marks under the curve show the
+    data. A circle is laid out along a straight axis.
+
+    Args:
+        model: A `Fit`, the result of `fit.at`, or a `Mixture`, with two or more components.
+        curves: More curves to draw, as a dict from a name to a Mixture or a fit that has the same
+            components.
+        components: Whether to draw a curve for every component.
+        draws: Draw up to this many of the posterior's curves, in place of the band.
+        prob: The probability of the band.
+        groups: The labels of up to 24 groups to show; by default the 12 largest.
+        by_group: `False` pools the groups in one panel.
+        by: A column of a fit's data, or a list of them, whose levels are the groups.
+        positive: The number of the component to draw in place of the last, or a list to sum.
+        centre: On a circle, the time or direction in the middle of the axis.
+
+    Returns:
+        A plotnine `ggplot`, with a panel for each group.
+
+    Example:
+        >>> sim = sm.simulate("lognormal", 300, mu=[0, 3], sd=0.6, seed=1)
+        >>> fit = sm.estimate(sim.data["y"], "lognormal", k=2, seed=1)
+        >>> plot = sm.plot_membership(fit, draws=20)
     """
     scene = scene_of(model, None, groups, by_group, by, by_class=True, centre=centre)
     ensemble, named = scene.ensemble.thinned(lines.BAND_DRAWS), lines.read_curves(curves, scene)

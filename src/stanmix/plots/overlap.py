@@ -38,15 +38,28 @@ def plot_overlap(
     centre: Any = None,
     accept: Any = None,
 ) -> ggplot:
-    """Two densities above rugs of their data, with the area under both and its size, `overlap`.
+    """Plot two densities above marks for their data, and shade the area under both.
+
+    The legend gives the median and interval of `overlap`, which is taken draw by draw. That is
+    less than the shaded area, and by most where the curves are alike but uncertain.
 
     Args:
+        a: A `Fit`, the result of `fit.at`, or a `Mixture`.
+        b: Another, on the same circle or the same scale of the line.
         by: In place of `b`, a column of the fit's data that has two levels. By default it is the
             fit's `groups`.
         labels: Two names for the legend. By default they are the levels, or what `at` was given.
         prob: The probability of the bands, and of the overlap's interval.
-        centre: On a circle, the time or direction in the middle of the axis, such as "midnight".
-        accept: As for `overlap`.
+        centre: On a circle, the time or direction in the middle of the axis, such as `"midnight"`.
+        accept: `"misfit"`, to draw it although the levels' own counts contradict the model.
+
+    Returns:
+        A plotnine `ggplot`.
+
+    Example:
+        >>> owl = sm.Mixture("von_mises", mu="01:00", kappa=3)
+        >>> mouse = sm.Mixture("von_mises", mu="22:00", kappa=2)
+        >>> plot = sm.plot_overlap(owl, mouse, labels=["owl", "mouse"], centre="midnight")
     """
     levels = interval_levels(prob)
     if isinstance(a, Fit) and b is None:

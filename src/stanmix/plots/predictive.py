@@ -28,10 +28,30 @@ def plot_predictive(
     centre: Any = None,
     seed: Any = 0,
 ) -> ggplot:
-    """The data's histogram, against the median and central `prob` interval of replicates'.
+    """Check a fit by plotting the data's histogram against those that the model would give.
 
-    Replicates have the data's group sizes, rounding and censoring. Controls are left out, and a
-    circle is unrolled. `bins`, `groups`, `by_group`, `by` and `centre` are as for `plot_density`.
+    Each bin has the median and interval of replicates: data sets simulated from the posterior,
+    with the data's group sizes, rounding and censoring. About one bin in twenty falls outside its
+    95% interval by chance, so look for runs of them. Controls are left out, and a circle is laid
+    out along a straight axis.
+
+    Args:
+        fit: A `Fit`. With `fit.at`, only the fitted rows that have those values are used.
+        prob: The probability of the intervals.
+        bins: About how many bins.
+        groups: The labels of up to 24 groups to show; by default the 12 largest.
+        by_group: `False` pools the groups in one panel.
+        by: A column of a fit's data, or a list of them, whose levels are the groups.
+        centre: On a circle, the time or direction in the middle of the axis.
+        seed: Of the replicates.
+
+    Returns:
+        A plotnine `ggplot`, with a panel for each group.
+
+    Example:
+        >>> sim = sm.simulate("lognormal", 300, mu=[0, 3], sd=0.6, seed=1)
+        >>> fit = sm.estimate(sim.data["y"], "lognormal", k=2, seed=1)
+        >>> plot = sm.plot_predictive(fit, bins=20)
     """
     scene = scene_of(fit := fitted_rows(fit), None, groups, by_group, by, centre=centre)
     (lower, upper), rng = interval_levels(prob), arguments.generator(seed)

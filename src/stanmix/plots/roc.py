@@ -42,12 +42,28 @@ def plot_roc(
     at: float | None = None,
     prob: float = 0.95,
 ) -> ggplot:
-    """Sensitivity against 1 - specificity: the posterior median and central `prob` band.
+    """Plot the ROC curve, which is the sensitivity against 1 - specificity over all cut-offs.
+
+    The line is the posterior median. A dot marks one cut-off: by default, the reading that is as
+    likely positive as negative, unless most draws have none. The legend gives that cut-off and
+    the area under the curve, with their intervals.
 
     Args:
-        by: A column of a fit's data, or a list of them, whose levels each have a curve.
-        positive: The components that count as positive.
-        specificity, sensitivity, at: Which cut-off to mark, as for `Fit.cutoff`.
+        model: A `Fit`, the result of `fit.at`, or a `Mixture`.
+        by: A column of a fit's data, or a list of them. Each of up to 9 levels has a curve.
+        positive: The components that count as positive; by default the top one.
+        specificity: Mark the cut-off that has this specificity.
+        sensitivity: Mark the cut-off that has this sensitivity.
+        at: Mark the cut-off at this reading.
+        prob: The probability of the band and the intervals.
+
+    Returns:
+        A plotnine `ggplot`.
+
+    Example:
+        >>> sim = sm.simulate("lognormal", 300, mu=[0, 3], sd=0.6, seed=1)
+        >>> fit = sm.estimate(sim.data["y"], "lognormal", k=2, seed=1)
+        >>> plot = sm.plot_roc(fit, specificity=0.99)
     """
     lowest, highest = interval_levels(prob)
     levels, aim = [lowest, 0.5, highest], (specificity, sensitivity, at)

@@ -45,24 +45,40 @@ def plot_rose(
     rounding: str | None = None,
     accept: Any = None,
 ) -> ggplot:
-    """A rose of a column of angles or times, or of a circular fit's data.
+    """Plot a rose diagram, which is a round histogram of angles or times of day.
 
-    Axes, whose Circle has a period of 180 or pi, are drawn at both ends on a whole turn.
+    Hours and compass bearings run clockwise from the top, and radians and degrees anticlockwise
+    from the right. Axes, whose `Circle` has a period of 180 or pi, are drawn at both ends.
 
     Args:
+        data: A column of angles or times, or a circular `Fit`, whose rows are drawn.
+        units: `"radians"`, `"degrees"`, `"compass"`, `"hours"` or a `Circle`. A fit brings its own
+            `units`, `counts`, `resolution` and `rounding`.
+        counts: How many times each row was observed.
         category: A label for each row, by which the sectors are divided and coloured.
         by: What to draw a rose for each level of: a label for each row or, for a fit, the name
-            of a column or a list of them.
-        groups: The levels to show; by default the 12 largest.
-        mean: Whether to draw the mean vector, with the `prob` interval of its direction: the
-            posterior's for a fit, and otherwise a confidence interval.
+            of a column or a list of them. Each rose has its own scale.
+        groups: Up to 24 of those levels to show; by default the 12 largest.
+        mean: Whether to draw the mean vector. It points to the mean direction, and its length is
+            the resultant length, with the rim at 1. An arc shows the direction's interval, or a
+            dotted ring shows that it may point anywhere.
+        prob: The probability of that interval. It is the posterior's for a fit, and otherwise a
+            confidence interval.
         sectors: How many in a period; by default 24 round the dial, or 16 on a compass, or one
             per rounding interval. A rounded value is shared among those that it overlaps.
-        radius: "area" makes a sector's area proportional to its count; "linear", its radius.
+        radius: `"area"` makes a sector's area proportional to its count, and `"linear"` its radius.
         points: Whether to stack the observations as dots round the outside.
-        shade: An arc (from, to) to shade, or several by name: {"working hours": (9, 17)}.
-        units, counts, resolution, rounding: As for `estimate`. A fit brings its own.
-        accept: As for `estimate`, or for a fit's `mean_direction`.
+        shade: An arc to shade, `(from, to)`, or several by name, as in `{"night": (20, 6)}`.
+        resolution: The step that values were rounded to; by default inferred from tied values.
+        rounding: `"nearest"` or `"down"`. By default, only clock times count as rounded down.
+        accept: The name of a check that refused these data, as for `estimate`; or `"misfit"`, to
+            draw a fit's means although the levels' own counts contradict it.
+
+    Returns:
+        A plotnine `ggplot`, with a panel for each level of `by`.
+
+    Example:
+        >>> plot = sm.plot_rose(["N", "NE", "E", "SW"], counts=[4, 9, 3, 1], mean=True)
     """
     if not isinstance(radius, str) or radius not in ("area", "linear"):
         raise ValueError(f'`radius` must be "area" or "linear"; got {radius!r}.')

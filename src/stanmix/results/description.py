@@ -17,10 +17,31 @@ from stanmix.results.summaries import interval_levels
 def describe(
     y: Any, units: str | Circle | None = None, *, counts: Any = None, accept: Any = None
 ) -> pd.Series:
-    """n, mean, resultant_length, sd and rayleigh_p, with the mean and sd in the user's units.
+    """Give the classical statistics of angles or times of day, with no model.
 
-    The sd is sqrt(-2 ln R). The mean is NaN when the angles cancel exactly. rayleigh_p, by
-    Zar's approximation, is small when the angles have a single preferred direction.
+    All values are taken as exact, so add 0.5 to whole hours that were rounded down.
+
+    Args:
+        y: A column of angles, datetimes, clock times or compass points.
+        units: `"radians"`, `"degrees"`, `"compass"`, `"hours"` or a `Circle`. By default, numbers
+            are radians and times are hours.
+        counts: How many times each row was observed.
+        accept: The name of a check that refused these data, or a list of names, to describe them
+            as they stand.
+
+    Returns:
+        A Series of five numbers.
+
+        - `n` is the number of observations.
+        - `mean` is their mean direction, in `units`. It is NaN if they cancel exactly.
+        - `resultant_length`, or R, is 1 if they are all alike, and 0 if they cancel.
+        - `sd` is the circular standard deviation, sqrt(-2 ln R) radians, in `units`.
+        - `rayleigh_p` is the p-value of Rayleigh's test, by Zar's approximation. It is small if
+          there is a single preferred direction.
+
+    Example:
+        >>> sm.describe(["23:00", "01:00", "03:00"])[["n", "mean"]].round(1).tolist()
+        [3.0, 1.0]
     """
     rows, circle, *_ = read_rows(
         y,

@@ -24,9 +24,22 @@ from stanmix.results.report import scales_note
 
 @dataclass(frozen=True, eq=False)
 class MaximumLikelihood:
-    """`log_likelihood` is per unit of y. With groups, `p_j` in `params` is the overall share.
+    """What `maximum_likelihood` returns: one best value for each parameter, with no intervals.
 
-    `mixture` is averaged over the covariates of any formula.
+    Attributes:
+        params: A Series of the parameters, named as in a fit's draws. With groups, `p_0`, `p_1`
+            and so on are the overall shares.
+        log_likelihood: The log-likelihood at those values, of densities per unit of y.
+        mixture: The fitted `Mixture`, averaged over the covariates of any formula. It gives
+            densities, the prevalence, cut-offs and the other answers.
+        cautions: A list of messages, if angles have no preferred direction or a component lies
+            beyond a detection limit.
+
+    Example:
+        >>> y = sm.simulate("normal", 2000, mu=[0, 6], sd=1, p=0.3, seed=1).data["y"]
+        >>> best = sm.maximum_likelihood(y, "normal", k=2)
+        >>> round(best.mixture.prevalence(), 1)
+        0.3
     """
 
     params: pd.Series
@@ -36,7 +49,24 @@ class MaximumLikelihood:
     _one_draw: Fit
 
     def at(self, table: Any = None, weights: Any = None, **values: Any) -> Mixture:
-        """The mixture of other rows, as for `Fit.at`. Of a single row, its params are the row's."""
+        """Give the fitted mixture for other values of the covariates.
+
+        Args:
+            table: Rows of covariates. Any that it lacks are averaged over the fitted rows.
+            weights: How many each row of `table` stands for, or that column's name.
+            **values: A value, or a list, for each of some covariates. All their combinations
+                are taken.
+
+        Returns:
+            A `Mixture`, averaged over those rows. For a single row with every covariate, its
+            `params` are that row's own.
+
+        Example:
+            >>> rows = pd.DataFrame({"y": [1, 2, 4, 5, 11, 12, 14, 15], "sex": list("ffffmmmm")})
+            >>> best = sm.maximum_likelihood("y", "normal", data=rows, formula="mu ~ sex")
+            >>> print(best.at(sex="m").params["mu"].round())
+            13.0
+        """
         view = self._one_draw.at(table, weights, **values)
         covariates = view.model.regression.covariates()
         whole = len(view.asked.covariates) == 1 and all(
@@ -47,7 +77,23 @@ class MaximumLikelihood:
         return Mixture.of(view.population().ensemble(), named, ranked=True, readout=readout)
 
     def membership(self, y: Any = None, groups: Any = None, *, data: Any = None) -> pd.DataFrame:
-        """Of the fitted rows or of new ones, each given its own covariates."""
+        """Give each row's probability of coming from each component.
+
+        Args:
+            y: New values; by default, the fitted rows.
+            groups: The new values' groups. If left out, the groups are averaged over.
+            data: The new values' covariates. Any that it lacks are averaged over.
+
+        Returns:
+            A DataFrame with a row for each value and a column for each component. Each row
+            sums to 1.
+
+        Example:
+            >>> y = sm.simulate("normal", 300, mu=[0, 6], sd=1, seed=1).data["y"]
+            >>> best = sm.maximum_likelihood(y, "normal", k=2)
+            >>> best.membership([0, 6])[1].round(2).tolist()
+            [0.0, 1.0]
+        """
         return self._one_draw.membership(y, groups, data=data)
 
     def __repr__(self) -> str:

@@ -26,12 +26,28 @@ def ensemble_of(source: Fit | Mixture, accept: Any = None) -> Ensemble:
 def overlap(
     a: Fit | Mixture, b: Fit | Mixture | None = None, *, by: Any = None, accept: Any = None
 ) -> pd.Series | pd.DataFrame | float:
-    """The area under both of two densities, from 0 to 1: per draw, or a number for two Mixtures.
+    """Find the area under both of two densities, from 0 for none to 1 if they are the same.
+
+    For activity patterns, this is the coefficient of overlap. On a circle both densities need
+    the same `units`, since hours, degrees and bearings differ in zero and direction. A `Circle`
+    goes with any unit of its period.
 
     Args:
-        by: In place of `b`, a column of one fit's data, which gives a column for each pair of its
-            levels. By default it is the fit's `groups`.
-        accept: "misfit", to have the answer although the levels' own counts contradict the model.
+        a: A `Fit`, the result of `fit.at`, or a `Mixture`.
+        b: Another. Leave it out to compare the levels of one fit.
+        by: In place of `b`, a column of the fit's data with 2 to 50 levels, or a list of columns.
+            By default it is the fit's `groups`.
+        accept: `"misfit"`, to have the answer although the levels' own counts contradict the model.
+
+    Returns:
+        A Series with a value for each draw, indexed like `a.draws`; with `by`, a DataFrame with a
+        column for each pair of levels; or for two Mixtures, one number.
+
+    Example:
+        >>> early = sm.Mixture("von_mises", mu="06:00", kappa=2)
+        >>> late = sm.Mixture("von_mises", mu="09:00", kappa=2)
+        >>> round(sm.overlap(early, late), 1)
+        0.6
     """
     if isinstance(a, Fit) and b is None:
         return _of_pairs(a, a.default_by(by, True), accept)
