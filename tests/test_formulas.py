@@ -173,7 +173,7 @@ ODD = TABLE.assign(
         ("p ~ cased", "only by case"),
         ("p ~ empty", "Every row lacks a covariate"),
         ("p ~ (1 | site)", "takes no splines or random terms"),
-        ("mu ~ 0 + age", "Drop `0 \\+`"),
+        ("mu ~ 0 + age", r"no intercept, but two or more components need one.*Drop `0 \+`\.$"),
         ("p ~ C(zero) * C(plot) * sex", "over the limit of 500"),
         ("p ~ " + "*".join("abcdefghijklmnop"), "over 200 terms"),
         (["p ~ age", "p ~ sex"], "Two formulas"),
@@ -197,6 +197,14 @@ def test_a_bad_formula_is_refused_with_its_cause(formula, message):
     [
         ({"fixed": {"p_1[agee]": 1}}, r"Did you mean 'p_1\[age\]'"),
         ({"k": 1}, "a single component has none"),
+        ({"k": "auto"}, """or "smooth"; got 'auto'"""),
+        ({"k": 3, "formula": "p_1 ~ 0 + age"}, "describes only some.*`p` on the left"),
+        (
+            {"formula": "mu ~ sex:site", "fixed": {"mu_0[sex=f:site=north]": 0}},
+            r"`mu_0\[sex=f:site=north\]` sets a level's own value.*set a difference",
+        ),
+        ({"fixed": {"mu": [0, 1, 2]}}, r"one for each component \(k=2\); got \[0, 1, 2\]"),
+        ({"fixed": {"sd": [1, [1, 2]]}}, "`sd` must be a finite number"),
         ({"data": [1, 2]}, "must be a pandas, polars or Arrow table"),
         ({"counts": "n"}, "`counts` names the column 'n'"),
     ],
@@ -204,6 +212,19 @@ def test_a_bad_formula_is_refused_with_its_cause(formula, message):
 def test_bad_arguments_beside_a_formula_are_refused(options, message):
     with pytest.raises(ValueError, match=message):
         maximum(**options)
+
+
+def test_one_name_sets_the_sds_of_all_a_factors_random_slopes():
+    sim = sm.simulate(
+        "normal",
+        mu=0,
+        sd=1,
+        data=TABLE[["site", "plot"]],
+        formula="mu ~ (0 + site || plot)",
+        coefficients={"sd_mu[site|plot]": 2, "sd_mu[site=west|plot]": 3},
+    )
+    sds = sim.params[[f"sd_mu[site={site}|plot]" for site in ("north", "south", "west")]]
+    assert sds.tolist() == pytest.approx([2, 2, 3])
 
 
 def test_a_formula_needs_data():

@@ -10,7 +10,7 @@ from stanmix.model.families.base import Shape
 from stanmix.model.mixture import read_weights
 from stanmix.model.priors import Prior
 from stanmix.model.regression import Regression
-from stanmix.model.request import Request
+from stanmix.model.request import Request, Setting, names_a_term
 from stanmix.model.spaces import TURN, Circle, Space, read_angle, read_position
 from stanmix.model.specification import Model
 from stanmix.parsing import arguments
@@ -83,7 +83,7 @@ def _check_names(request: Request, grouped: bool) -> None:
     for argument, given in (("priors", request.priors), ("fixed", request.fixed)):
         for name in given:
             # The names of coefficients are checked with their formulas.
-            if name not in names and "[" not in str(name):
+            if name not in names and not names_a_term(name):
                 raise ValueError(
                     f"`{argument}` names {name!r}, which can't be set in this model. "
                     f"Its parameters are: {', '.join(names) or 'none'}."
@@ -98,17 +98,18 @@ def _weight_names(request: Request) -> dict[str, int]:
     return {f"p_{label}": j for j, label in enumerate(labels)}
 
 
-def _lookup(request: Request, name: str, j: int) -> tuple[str, Any, bool]:
-    """The name used, its setting (or None) and whether it is fixed. A suffixed name wins."""
-    for key in (f"{name}_{j}", name):
-        if key in request.fixed:
-            value = request.fixed[key]
-            if key == name and np.shape(value) == (request.k,):
-                value = list(value)[j]
-            return key, value, True
-        if key in request.priors:
-            return key, request.priors[key], False
-    return name, None, False
+def _lookup(request: Request, name: str, j: int) -> Setting:
+    """Of component j, with None for its value if it isn't set. A suffixed name wins."""
+    setting = request.setting([f"{name}_{j}", name]) or Setting(name, None, False)
+    if not (setting.fixed and setting.name == name):
+        return setting
+    shape = np.array(setting.value, object).shape
+    if shape and shape != (request.k,):
+        raise ValueError(
+            f"`fixed` must give `{name}` a single value, or one for each component "
+            f"(k={request.k}); got {setting.value!r}."
+        )
+    return setting._replace(value=list(setting.value)[j]) if shape else setting
 
 
 def _mean(request: Request, data: DataScale, j: int) -> Prior:

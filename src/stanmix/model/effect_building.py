@@ -6,19 +6,20 @@ from typing import Any
 import numpy as np
 
 from stanmix.arrays import Floats
-from stanmix.model import prior_input, term_building
-from stanmix.model.naming import coefficient_name, sd_name, unit_of
+from stanmix.model import term_building
+from stanmix.model.effect_priors import EffectPriors
+from stanmix.model.naming import coefficient_name
 from stanmix.model.priors import Prior
 from stanmix.model.regression import GROUP, Effect, Regression, weight_contrasts
 from stanmix.model.request import Request
-from stanmix.model.spaces import Line, Space
+from stanmix.model.spaces import Space
 from stanmix.model.targets import Target, targets_of
 from stanmix.model.term_building import Sample
 from stanmix.model.terms import (
     CURVE,
     MEAN,
-    SPREAD,
     WEIGHTS,
+    Catalytic,
     Curve,
     FixedTerms,
     Levels,
@@ -27,14 +28,11 @@ from stanmix.model.terms import (
     factor_of,
 )
 from stanmix.model.variables import Product, Variable, coded, product_size, product_title
-from stanmix.parsing import arguments
-from stanmix.parsing.formulas import Formula, Infection, nearest
+from stanmix.parsing.formulas import Formula, Infection
 from stanmix.parsing.labels import Label
 
 # Coefficients outside the largest factor are whitened together, at a cost of their square.
 MAX_DENSE = 1500
-_MAX_SD = 20.0
-_MAX_SD_PRIOR = 100.0
 # Of the log of each band's force of infection, about their mean.
 _BAND_SD = 2.5
 
@@ -73,13 +71,13 @@ class _Builder:
         self.terms: list[Term] = []
         self.effects: list[Effect] = []
         self.held: dict[str, Any] = {}
-        self.settable: set[str] = set()
+        self.priors = EffectPriors(request, space)
         self.moved: dict[frozenset[Variable], list[Floats]] = {}  # the means, by each product
 
     def add_groups(self, groups: tuple[Label, ...]) -> None:
         if self.request.size < 2 and self.request.smooth:
-            sd = self._sd(["sd_groups", f"sd_shape[{GROUP}]"], CURVE)
-            self._add_curve(Levels(CURVE, (GROUP,), groups), GROUP, sd, of_groups=True)
+            sd = self.priors.sd(["sd_groups", _curve_name(GROUP)], CURVE)
+            self._add_curve(Levels(CURVE, (GROUP,), groups), "sd_groups", sd, of_groups=True)
             return
         if self.request.size < 2:
             raise ValueError(
@@ -88,7 +86,8 @@ class _Builder:
                 "estimate_many(y, family, by=groups)."
             )
         self.terms.append(Levels(WEIGHTS, (GROUP,), groups))
-        self.effects.append(group_effect(0, self.request.size, self._sd(["sd_groups"], WEIGHTS)))
+        sd = self.priors.sd(["sd_groups"], WEIGHTS)
+        self.effects.append(group_effect(0, self.request.size, sd))
 
     def add(self, formula: Formula, place: int, targets: list[Target], sample: Sample) -> None:
         if place == CURVE:
@@ -104,29 +103,26 @@ class _Builder:
         ]
         for random in formula.randoms:
             terms += term_building.random_terms(place, random, sample)
+        # `groups` has added this term already.
+        grouped = place in (WEIGHTS, CURVE) and any(effect.of_groups for effect in self.effects)
         for term in {term.title: term for term in terms}.values():
-            if (
-                place in (WEIGHTS, CURVE)
-                and term.title == GROUP
-                and self.effects[:1]
-                and self.effects[0].of_groups
-            ):
-                continue
-            size = 1.0
-            if isinstance(term, Levels) and term.slope:
-                own = sample.complete(term.covariates)
-                values = coded((term.slope,), own.table)[:, term.slope_column]
-                size = float(np.sqrt(own.mean(values**2) / (own.mean(values != 0) or 1))) or 1.0
-            if place == CURVE:
-                self._add_curve(term, term.title, self._shape_sd(term.title, size))
-                continue
-            self.terms.append(term)
-            for target in targets:
-                names = [sd_name(name, term) for name in (target.name, target.stem)]
-                unit = unit_of(place, self.space)
-                sd = self._sd(names, place, size)
-                given = {names[0]: sd.rescaled(0, unit)} if self._setting(names) else {}
-                self._append(target, sd=sd, given=given)
+            if not (grouped and term.title == GROUP):
+                self._add_random(term, targets, _slope_size(term, sample))
+
+    def _add_random(
+        self, term: Spline | Levels | Catalytic, targets: list[Target], size: float = 1
+    ) -> None:
+        titles = [term.title, *([term.whole_title] if isinstance(term, Levels) else [])]
+        if term.place == CURVE and not isinstance(term, Catalytic):
+            names = list(map(_curve_name, titles))
+            # In `year + (1 | year)`, the levels need a name of their own.
+            if any(isinstance(one, Curve) and one.title == names[0] for one in self.terms):
+                names.insert(0, _curve_name(f"1|{term.title}"))
+            self._add_curve(term, names[0], self.priors.sd(names, CURVE, size))
+            return
+        self.terms.append(term)
+        for target in targets:
+            self._append(target, **self.priors.of_random(target, term.place, titles, size))
 
     def _add_fixed_curves(self, formula: Formula, sample: Sample) -> None:
         """A curve has too many coefficients for a fixed prior, so each product learns its sd."""
@@ -141,19 +137,13 @@ class _Builder:
         ends = np.cumsum(list(map(product_size, whole.products)))
         for product, means in zip(whole.products, np.split(whole.means, ends), strict=False):
             term = FixedTerms(CURVE, (product,), means, (), np.zeros((0, len(means))), ())
-            self._add_curve(term, product_title(product), self._shape_sd(product_title(product)))
-
-    def _shape_sd(self, title: str, size: float = 1) -> Prior:
-        return self._sd([coefficient_name("sd_shape", title)], CURVE, size)
+            name = _curve_name(product_title(product))
+            self._add_curve(term, name, self.priors.sd([name], CURVE))
 
     def _add_curve(
-        self, along: FixedTerms | Spline | Levels, title: str, sd: Prior, of_groups: bool = False
+        self, along: FixedTerms | Spline | Levels, name: str, sd: Prior, of_groups: bool = False
     ) -> None:
         """Its harmonics come later, with the kernels."""
-        name = "sd_groups" if of_groups else coefficient_name("sd_shape", title)
-        # In `year + (1 | year)`, the levels need a name of their own.
-        if any(getattr(term, "title", "") == name for term in self.terms):
-            name = coefficient_name("sd_shape", f"1|{title}")
         self.terms.append(Curve(CURVE, name, np.ones((1, 1)), along))
         effect = Effect(len(self.terms) - 1, "shape", np.ones((1, 1)), {}, sd, of_groups=of_groups)
         self.effects.append(effect)
@@ -168,12 +158,11 @@ class _Builder:
             )
         if not formula.intercept:
             raise ValueError(f"The formula {formula.text!r} can't have both catalytic() and `0 +`.")
-        self.terms.append(term := term_building.catalytic(infection, sample))
+        term = term_building.catalytic(infection, sample)
         if infection.smooth:
-            names = [sd_name(name, term) for name in (target.name, target.stem)]
-            sd = self._sd(names, WEIGHTS)
-            self._append(target, sd=sd, given={names[0]: sd} if self._setting(names) else {})
+            self._add_random(term, [target])
         else:
+            self.terms.append(term)
             # A constant force follows from the typical row's weight alone.
             prior = Prior.normal(_BAND_SD) if term.basis.any() else Prior.fixed_at(0)
             self._append(target, priors=(prior,) * term.size)
@@ -181,56 +170,6 @@ class _Builder:
     def _append(self, target: Target, **priors: Any) -> None:
         term = len(self.terms) - 1
         self.effects.append(Effect(term, target.name, target.loading, target.reports, **priors))
-
-    def _setting(self, names: list[str]) -> tuple[str, Any, bool] | None:
-        """The first of these names that the user set, its value, and whether it is fixed."""
-        self.settable |= set(names)
-        for name in names:
-            if name in self.request.fixed:
-                return name, self.request.fixed[name], True
-            if name in self.request.priors:
-                return name, self.request.priors[name], False
-        return None
-
-    def _sd(self, names: list[str], place: int, size: float = 1) -> Prior:
-        """`size` is that of a slope's covariate."""
-        scale, unit = 2.0 if place == WEIGHTS else 1.0, unit_of(place, self.space)
-        is_mean = place == MEAN
-        if not (setting := self._setting(names)):
-            return Prior("norm", 0, _MAX_SD / size, scale=scale / size)
-        name, value, fixed = setting
-        if not fixed:
-            highest = _MAX_SD_PRIOR * unit * (1e4 if is_mean else 1) / size
-            return prior_input.positive_prior(value, name, highest, False).rescaled(0, 1 / unit)
-        # Only a link's exponential sets a limit.
-        highest = np.inf if is_mean else _MAX_SD / size
-        if not 0 <= arguments.finite_number(value, name) <= highest:
-            raise ValueError(f"`{name}` must lie from 0 to {highest:g}; got {value:g}.")
-        return Prior.fixed_at(value / unit)
-
-    def _given(
-        self, target: Target, term: FixedTerms, titles: list[str]
-    ) -> dict[tuple[str, int], Prior]:
-        """The user's priors, by the parameter and the place of the reported coefficient.
-
-        `titles` names the whole term of each.
-        """
-        given = {}
-        for parameter in target.reports:
-            for j, own in enumerate(term.names):
-                names = [
-                    coefficient_name(name, title)
-                    for name in (parameter, target.stem)
-                    for title in (own, titles[j])
-                ]
-                if setting := self._setting(names):
-                    name, value, fixed = setting
-                    given[parameter, j] = (
-                        Prior.fixed_at(arguments.finite_number(value, name))
-                        if fixed
-                        else prior_input.coefficient_prior(value, name)
-                    )
-        return given
 
     def _add_fixed(
         self, formula: Formula, place: int, targets: list[Target], sample: Sample
@@ -249,67 +188,40 @@ class _Builder:
         titles = [product_title(one) for one in literal for _ in range(product_size(one))]
         self._refuse_twice_moved(place, products, targets)
         # A prior on a level's own value leaves the typical value no freedom.
-        absolute = term and any(
-            term.absolute[j] for target in targets for _, j in self._given(target, term, titles)
-        )
-        scales = np.ones(term.size if term else 1) * self._default_scale(place)
-        if term is None or absolute:
-            self._hold(formula, place, targets)
+        own_level = self.priors.first_absolute(targets, term, titles) if term else ""
+        centred = term is not None and not own_level
+        if term is None or own_level:
+            self._hold(formula, place, targets, own_level)
             term = term_building.literal_terms(place, formula.products, sample)
-            scales = np.full(term.size, 2 * scales[0] + self._distance_to_origin(place))
-        if place == MEAN and self.space.circular:
-            scales = np.minimum(scales, _unwrapping_scales(term, sample))
+        scales = self.priors.default_scales(term, sample, centred)
         self.terms.append(term)
         for target in targets:
-            self._append(target, **self._fixed_priors(target, term, titles, scales))
+            self._append(target, **self.priors.of_fixed(target, term, titles, scales))
 
-    def _default_scale(self, place: int) -> float:
-        """Of the effect of a level, or of one sd of a number, on the internal link scale."""
-        if place == MEAN and self.space.circular:
-            return 1.5
-        return 2.5 if place in (WEIGHTS, MEAN) else 1.0
+    def _hold(
+        self, formula: Formula, place: int, targets: list[Target], own_level: str = ""
+    ) -> None:
+        """Fix the typical value where its link is 0, as a formula with no intercept says.
 
-    def _distance_to_origin(self, place: int) -> float:
-        """About how far the data's own value lies from the link's 0."""
-        if not isinstance(self.space, Line) or place not in (MEAN, SPREAD):
-            return 0.0
-        centre, scale = self.space.centre, self.space.scale
-        return abs(centre / scale if place == MEAN else float(np.log(scale)))
-
-    def _fixed_priors(
-        self, target: Target, term: FixedTerms, titles: list[str], scales: Floats
-    ) -> dict[str, Any]:
-        scales = np.tile(scales, len(target.loading))
-        if not (given := self._given(target, term, titles)):
-            return {"priors": tuple(map(Prior.normal, scales))}
-        # The named coefficients become free values themselves. The rest keep their default
-        # prior, given those.
-        named = scales * np.array(
-            [np.kron(target.loading @ target.reports[name], term.report[j]) for name, j in given]
-        )
-        sizes = np.linalg.norm(named, axis=1)
-        left, singular, right = np.linalg.svd(named / sizes[:, None])
-        inverse = right[: len(given)].T / singular @ left.T
-        unit = unit_of(term.place, self.space)
-        own = [
-            p.rescaled(0, 1 / (unit * size)) for p, size in zip(given.values(), sizes, strict=True)
-        ]
-        return {
-            "priors": (*own, *[Prior.normal(1)] * (len(scales) - len(given))),
-            "basis": scales[:, None] * np.hstack([inverse, right[len(given) :].T]),
-            "given": {coefficient_name(n, term.names[j]): p for (n, j), p in given.items()},
-        }
-
-    def _hold(self, formula: Formula, place: int, targets: list[Target]) -> None:
-        """Fix the typical value where its link is 0, as a formula with no intercept says."""
-        request, why = self.request, f"The formula {formula.text!r} has no intercept"
+        Args:
+            own_level: The coefficient whose prior took the intercept's place, if any.
+        """
         if formula.left == "shift":
             return
-        moved = sum(len(target.loading) for target in targets)
-        if (place == MEAN and request.k > 1) or (place == WEIGHTS and moved < request.size - 1):
+        request = self.request
+        why, remedy = f"The formula {formula.text!r} has no intercept", "Drop `0 +`"
+        if own_level:
+            why = f"`{own_level}` sets a level's own value, so {formula.text!r} has no intercept"
+            remedy = "Give it an intercept and main effects, and set a difference between levels"
+        if place == MEAN and request.k > 1:
             raise ValueError(
-                f"{why}, or priors on its levels' own values, which leaves the components no "
-                "typical value to be told apart by. Drop `0 +`, and set priors on differences."
+                f"{why}, but two or more components need one: they are told apart by their means "
+                f"in the typical row. {remedy}."
+            )
+        if place == WEIGHTS and sum(len(one.loading) for one in targets) < request.size - 1:
+            raise ValueError(
+                f"{why}, which would fix the typical value of every weight, and it describes only "
+                f"some. {remedy}; or describe them all, with `p` on the left."
             )
         held: dict[str, Any]
         if place == WEIGHTS:
@@ -322,13 +234,7 @@ class _Builder:
         self.held |= held
 
     def finished(self) -> Regression:
-        for argument, given in (("priors", self.request.priors), ("fixed", self.request.fixed)):
-            for name in given:
-                if "[" in str(name) and name not in self.settable:
-                    raise ValueError(
-                        f"`{argument}` names {name!r}, which is no coefficient of this model. "
-                        + nearest(name, sorted(self.settable))
-                    )
+        self.priors.refuse_unused()
         by_factor: dict[tuple[str, ...], int] = {}
         for effect in self.effects:
             if term := factor_of(self.terms[effect.term]):
@@ -367,14 +273,14 @@ class _Builder:
                 )
 
 
-def _unwrapping_scales(term: FixedTerms, sample: Sample) -> Floats:
-    """Prior sds under which half a turn between neighbouring values is over three sds out."""
-    scales = []
-    for product in term.products:
-        gaps = [
-            np.median(np.diff(np.unique(one.coded(sample.complete([one.column]).table))))
-            for one in product
-            if not one.levels
-        ]
-        scales += [1 / np.prod(gaps) if gaps else np.inf] * product_size(product)
-    return np.array(scales)
+def _curve_name(title: str) -> str:
+    return coefficient_name("sd_shape", title)
+
+
+def _slope_size(term: Spline | Levels, sample: Sample) -> float:
+    """The root mean square of a random slope's non-zero values; 1 for any other term."""
+    if not (isinstance(term, Levels) and term.slope):
+        return 1.0
+    own = sample.complete(term.covariates)
+    values = coded((term.slope,), own.table)[:, term.slope_column]
+    return float(np.sqrt(own.mean(values**2) / (own.mean(values != 0) or 1))) or 1.0

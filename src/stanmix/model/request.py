@@ -1,8 +1,8 @@
 """`Request`: the user's model arguments, checked as far as they can be without the data."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -10,6 +10,14 @@ from stanmix.model.families import Family, family_named
 from stanmix.model.parameters import component_names, extra_components
 from stanmix.parsing import arguments
 from stanmix.parsing.formulas import Formula, read_formulas
+
+
+class Setting(NamedTuple):
+    """An entry of `priors` or `fixed`."""
+
+    name: str
+    value: Any
+    fixed: bool
 
 
 @dataclass(frozen=True)
@@ -54,6 +62,8 @@ class Request:
             if uniform:
                 raise ValueError('k="smooth" follows any flat background. Leave `uniform` out.')
             return cls._read_smooth(family, 1, priors, fixed, formula)
+        if isinstance(k, str):
+            raise ValueError(f'`k` must be a whole number, such as 2, or "smooth"; got {k!r}.')
         k = arguments.whole_number(k, "k", 0 if uniform else 1, arguments.MAX_COMPONENTS)
         equal_spread = arguments.flag(equal_spread, "equal_spread")
         settings = read_settings(priors, "priors"), read_settings(fixed, "fixed")
@@ -116,6 +126,15 @@ class Request:
     def size(self) -> int:
         return len(self.components)
 
+    def setting(self, names: Iterable[str]) -> Setting | None:
+        """That of the first of these names that the user set."""
+        for name in names:
+            if name in self.fixed:
+                return Setting(name, self.fixed[name], True)
+            if name in self.priors:
+                return Setting(name, self.priors[name], False)
+        return None
+
     def without_covariates(self) -> Request:
         priors, fixed = (
             {name: value for name, value in given.items() if not is_coefficient(name)}
@@ -124,9 +143,14 @@ class Request:
         return replace(self, priors=priors, fixed=fixed, formulas=(), held={})
 
 
+def names_a_term(name: Any) -> bool:
+    """Whether a name in `priors` or `fixed` is like `p_1[age]` or `sd_mu[site]`."""
+    return "[" in str(name)
+
+
 def is_coefficient(name: Any) -> bool:
     """Whether a name in `priors` or `fixed` belongs to a formula or to the groups."""
-    return "[" in str(name) or name == "sd_groups"
+    return names_a_term(name) or name == "sd_groups"
 
 
 def read_settings(given: Any, name: str) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stanmix.arrays import Floats, Ints
-from stanmix.model.variables import Product, Variable, coded, product_names
+from stanmix.model.variables import Product, Variable, coded, product_names, product_title
 from stanmix.parsing.labels import Label, places_of
 from stanmix.parsing.tables import Table
 
@@ -118,6 +118,11 @@ class Levels:
     def title(self) -> str:
         slope = product_names(self.slope)[self.slope_column]
         return f"{slope}|" * bool(slope) + ":".join(self.factors)
+
+    @property
+    def whole_title(self) -> str:
+        """What the slopes on all the levels of a factor share, as `size|id` for `size=2|id`."""
+        return f"{product_title(self.slope)}|" * bool(self.slope) + ":".join(self.factors)
 
     def unseen(self, table: Table) -> list[Label]:
         labels = table.only(self.factors).distinct()[0].row_labels()
