@@ -1,4 +1,4 @@
-"""The docs' examples run, their links lead somewhere, and they name the whole API."""
+"""The docs' examples run and print what the pages show, and their links lead somewhere."""
 
 import re
 
@@ -6,21 +6,23 @@ import pytest
 from support import ROOT
 
 import stanmix as sm
+from docs.refresh import EXAMPLE, run
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+WITH_EXAMPLES = [page for page in PAGES if EXAMPLE.search(page.read_text())]
 
 
-def examples(page):
-    return re.findall(r"^```python\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+def words(text):
+    """Numbers differ between machines and seeds."""
+    return set(re.findall(r"[A-Za-z_]{2,}", text))
 
 
 @pytest.mark.filterwarnings("error::UserWarning")
-@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
-def test_examples_run_without_warnings(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    names = {}
-    exec(compile("\n".join(examples(page)), str(page), "exec"), names)
-    assert sm in (names.get("sm"), names.get("stanmix"))
+@pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
+def test_examples_print_what_is_shown_without_warnings(page, tmp_path):
+    shown = [output for _, output in EXAMPLE.findall(page.read_text())]
+    for expected, printed in zip(shown, run(page, tmp_path), strict=True):
+        assert words(expected) <= words(printed), f"Run: python docs/refresh.py {page}"
 
 
 def test_links_lead_to_files():
@@ -33,6 +35,6 @@ def test_links_lead_to_files():
     assert [link for page, link in links if not (page.parent / link).exists()] == []
 
 
-def test_every_public_name_is_documented():
-    text = (ROOT / "docs" / "api.md").read_text() + (ROOT / "docs" / "plots.md").read_text()
-    assert [name for name in sm.__all__ if not re.search(rf"`{name}\b", text)] == []
+def test_every_public_name_is_listed():
+    text = (ROOT / "docs" / "api.md").read_text()
+    assert [name for name in sm.__all__ if f"`{name}`" not in text] == []

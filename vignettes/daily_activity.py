@@ -99,7 +99,7 @@ shared = sm.overlap(fit, by="species")
 true_overlap = [sm.overlap(truth[first], truth[second]) for first, second in shared]
 sm.summarise(shared)[shown].assign(truth=true_overlap).round(2)
 
-# %%
+# %% tags=["thumbnail"]
 sm.plot_overlap(fit.at(species="deer"), fit.at(species="leopard"), centre="midnight")
 
 # %% [markdown]

@@ -57,7 +57,7 @@ print(fit)
 # `p_1[sex=male]` is a log odds ratio. Names without brackets describe the typical person on the
 # typical plate. A curve is easier to read than its coefficients:
 
-# %%
+# %% tags=["thumbnail"]
 sm.plot_effect(fit, "prevalence", by=["age", "sex"])
 
 # %% [markdown]

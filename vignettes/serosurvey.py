@@ -61,7 +61,7 @@ print(first)
 #
 # In the plot, the area of the dark bar is the share of readings under the limit.
 
-# %%
+# %% tags=["thumbnail"]
 sm.plot_density(first, components=True)
 
 # %% [markdown]

@@ -72,8 +72,7 @@ histogram + p9.geom_histogram(binwidth=0.25, fill="darkgrey", color="white")
 # to get weak priors scaled to the data.
 #
 # The result is the *posterior*, which says what is plausible after seeing them. It comes as a few
-# thousand *draws*, each a complete set of parameter values. The first fit on a machine takes
-# longer, because it sets up Stan, the program that makes the draws.
+# thousand *draws*, each a complete set of parameter values.
 
 # %%
 bounds = {
@@ -186,5 +185,5 @@ print(geyser)
 # %% [markdown]
 # Every plot is a plotnine `ggplot`, so you can add to it with `+`.
 
-# %%
+# %% tags=["thumbnail"]
 sm.plot_density(geyser, components=True) + p9.labs(x="Wait between eruptions (minutes)")

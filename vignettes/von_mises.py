@@ -198,8 +198,7 @@ flat = sm.estimate(arrivals, "von_mises", k=0, uniform=True, seed=1)
 sm.compare({"no rhythm": flat, "von Mises": icu}).round(1)
 
 # %% [markdown]
-# It is real. The [daily activity vignette](daily_activity.html) uses the same table to choose the
-# number of components.
+# It is real.
 #
 # ## Real data: turtles
 #
@@ -211,7 +210,7 @@ headings = load_data("B3", source="fisher")["θ"]
 turtles = sm.estimate(headings, "von_mises", k=2, units="compass", seed=1)
 print(turtles)
 
-# %%
+# %% tags=["thumbnail"]
 sm.plot_density(turtles)
 
 # %% [markdown]

@@ -87,7 +87,7 @@ sm.plot_effect(fit, "p_swap", by="size")
 # %% [markdown]
 # ## Does the model describe the errors?
 
-# %%
+# %% tags=["thumbnail"]
 sm.plot_density(fit, by="size", components=True, unrolled=True)
 
 # %% [markdown]

@@ -74,7 +74,7 @@ sm.plot_posterior(fit, true_param_values=sim.params)
 # %% [markdown]
 # Round the circle, the density is the distance outside the ring.
 
-# %%
+# %% tags=["thumbnail"]
 sm.plot_density(fit, curves={"Truth": sim.mixture})
 
 # %% [markdown]
