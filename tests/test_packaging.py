@@ -1,4 +1,4 @@
-"""The package as users install it, run outside the checkout."""
+"""The package as users install it from source, run outside the checkout."""
 
 import os
 import shutil
@@ -21,16 +21,16 @@ def run(*command, **options):
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, **options).stdout
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("source", ["sdist", "git"])
 def test_a_fit_from_a_read_only_installed_package(source, tmp_path):
     copy, site, pip = tmp_path / "source", tmp_path / "site", (sys.executable, "-m", "pip", "-q")
     for folder in ("src", "stan"):
         shutil.copytree(ROOT / folder, copy / folder, ignore=shutil.ignore_patterns("*.egg-info"))
-    for name in ("pyproject.toml", "README.md"):
+    for name in ("pyproject.toml", "MANIFEST.in", "README.md"):
         shutil.copy(ROOT / name, copy)
-    if source == "wheel":
-        run(*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, copy)
-        requirement = next(tmp_path.glob("*.whl"))
+    if source == "sdist":
+        run(sys.executable, "-m", "build", "--sdist", "--outdir", tmp_path, copy)
+        requirement = next(tmp_path.glob("*.tar.gz"))
     else:
         git = ("git", "-c", "user.name=test", "-c", "user.email=test@example.invalid")
         for command in (["init", "-q"], ["add", "."], ["commit", "-qm", "Copy"]):

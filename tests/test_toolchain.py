@@ -253,6 +253,17 @@ def test_an_edited_include_is_recompiled(source: Path, cmdstan: StandInCmdStan) 
     assert "return 4" in compile_program(source).read_text()
 
 
+def test_a_wheels_program_is_used_until_its_source_changes(
+    source: Path, home: Path, cmdstan: StandInCmdStan, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    monkeypatch.setattr(programs, "BUNDLED_DIRECTORY", home)
+    bundled = programs.bundled_path("tiny", read_with_includes(source))
+    bundled.touch(0o755)
+    assert compile_program(source) == bundled
+    (source.parent / "include/centre.stanfunctions").write_text("real centre() { return 4; }")
+    assert "return 4" in compile_program(source).read_text()
+
+
 def test_the_key_covers_options_and_cmdstan(
     home: Path, cache: Path, cmdstan: StandInCmdStan, monkeypatch: pytest.MonkeyPatch
 ) -> None:

@@ -18,9 +18,18 @@ jobs:
         with:
           python-version-file: .python-version
       - run: make test-packaging
+      - run: make test-wheel
       - run: make test
-      - run: make vignettes
+      - run: make docs
       - run: make lint
+      - uses: actions/upload-artifact@v4
+        with:
+          name: dist
+          path: dist/
+      - uses: actions/upload-artifact@v4
+        with:
+          name: site
+          path: build/site/
 
   macos:
     runs-on: macos-latest

@@ -36,10 +36,10 @@ def cpp_options(name: str) -> dict[str, str]:
     return CPP_OPTIONS | {"CXXFLAGS_OPTIM": flags}
 
 
-def fingerprint(name: str, code: str, toolchain: Toolchain) -> str:
-    """A short digest of everything that decides the executable."""
-    options = STANC_OPTIONS, cpp_options(name)
-    return _digest(code, *options, toolchain.version, str(toolchain.cmdstan))
+def fingerprint(name: str, code: str, toolchain: Toolchain | None = None) -> str:
+    """A short digest of everything that decides the executable. A wheel's has no toolchain."""
+    built_by = (toolchain.version, str(toolchain.cmdstan)) if toolchain else ()
+    return _digest(code, STANC_OPTIONS, cpp_options(name), *built_by)
 
 
 def build(name: str, code: str, toolchain: Toolchain, cache: Path, target: Path) -> None:

@@ -1,5 +1,6 @@
-"""Compiled Stan programs: from the cache if they are there, and built on first use if not."""
+"""Compiled Stan programs: from the wheel or the cache, or else built on first use."""
 
+import os
 import re
 from collections.abc import Iterable
 from importlib import resources
@@ -12,6 +13,7 @@ from stanmix.backend.source import read_with_includes
 from stanmix.backend.toolchain import EXECUTABLE_SUFFIX, Toolchain, find_toolchain
 
 STAN_DIRECTORY = Path(str(resources.files("stanmix.stan")))
+BUNDLED_DIRECTORY = Path(__file__).parents[1] / "compiled"
 
 
 def executable(name: str) -> Path:
@@ -24,12 +26,19 @@ def program_text(name: str) -> str:
     return read_with_includes(STAN_DIRECTORY / f"{name}.stan")
 
 
+def program_names() -> list[str]:
+    return sorted(source.stem for source in STAN_DIRECTORY.glob("*.stan"))
+
+
 def compile_all(names: Iterable[str] | None = None) -> None:
     """Compile the named programs, or all of the package's, ahead of their first use."""
-    if names is None:
-        names = sorted(source.stem for source in STAN_DIRECTORY.glob("*.stan"))
-    for name in names:
+    for name in program_names() if names is None else names:
         executable(name)
+
+
+def bundled_path(name: str, code: str) -> Path:
+    """Where a wheel has this program. The text is in the name, so an edit never finds it."""
+    return BUNDLED_DIRECTORY / f"{name}-{fingerprint(name, code)}"
 
 
 def compile_program(source: Path) -> Path:
@@ -41,6 +50,8 @@ def compile_program(source: Path) -> Path:
     """
     code = read_with_includes(source)
     name = re.sub(r"\W", "_", source.stem, flags=re.ASCII)
+    if os.access(bundled := bundled_path(name, code), os.X_OK):
+        return bundled
     cache = cache_directory()
 
     def cached_path(toolchain: Toolchain) -> Path:
