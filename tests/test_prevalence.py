@@ -269,7 +269,10 @@ def test_plate_shifts_are_found_before_the_valley(tmp_path):
 
 def test_a_panel_of_antigens():
     table = pd.DataFrame({"a": SURVEY, "b": quantiles((SKEWED, 2000)), "c": "none"})
-    with pytest.warns(UserWarning, match="1 of the fits failed|no clear valley"):
+    with (
+        pytest.warns(UserWarning, match="1 of the fits failed"),
+        pytest.warns(UserWarning, match=r"unknown for b\. .* no valley .* `known` controls"),
+    ):
         fits = sm.estimate_many(table, "normal", using=sm.estimate_prevalence, seed=1)
     found = fits.summary().xs("prevalence", level="parameter")
     assert found.loc["a", "mean"] == approx(0.3, abs=0.01)

@@ -24,7 +24,7 @@ from stanmix.model.request import Request
 from stanmix.parsing import arguments, panel
 from stanmix.parsing.alignment import RowIndex
 from stanmix.parsing.columns import as_series
-from stanmix.parsing.labels import Label, label_text
+from stanmix.parsing.labels import Label, label_text, listed
 from stanmix.parsing.overrides import Accepted
 from stanmix.parsing.readings import read
 from stanmix.parsing.tables import has_index, named_or_given
@@ -295,5 +295,9 @@ def _notices(
     if failures := fits.failures:
         causes = "; ".join(f"{key!r}: {error}" for key, error in list(failures.items())[:3])
         yield f"{len(failures)} of the fits failed; see `.failures`. {causes}", UserWarning
+    if unknown := [key for key, fit in fits.items() if not fit.model.is_identified]:
+        first = f"{unknown[0]!r}: {fits[unknown[0]].evidence.doubt}"
+        yield f"The prevalence is unknown for {listed(unknown)}. {first}", UserWarning
     if troubled := [key for key, fit in fits.items() if fit.problems]:
-        yield f"Sampling had problems for {troubled}. See their `.diagnostics`.", ConvergenceWarning
+        message = f"Sampling had problems for {listed(troubled)}. See their `.diagnostics`."
+        yield message, ConvergenceWarning
