@@ -1,5 +1,6 @@
 """Doubts about what a fit's answers mean, however well it was sampled."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -22,6 +23,10 @@ from stanmix.results.rowwise import ensemble_membership
 
 # Two normals of equal weight and sd score this when their means are 1.6 sd apart.
 _LEAST_SEPARATION = 0.4
+_OF_TIES = (
+    " If you set no such bound, it is there to keep a component from shrinking onto tied values: "
+    "look for those, and pass the step that they were rounded to as `resolution`."
+)
 
 
 def cautions(evidence: Evidence) -> list[str]:
@@ -41,17 +46,19 @@ def cautions(evidence: Evidence) -> list[str]:
     if model.smooth:
         return list(filter(None, found))
     some, sample = evidence.ensemble, evidence.sample
-    if hidden := beyond_limits(model, some, table):
-        # That explains any other oddity of such a component.
-        return list(filter(None, [*found, *hidden]))
-    found.append(_not_separated(_row_by_row(evidence.few, some), table.total, model.controlled))
+    # A component that can't be seen has an arbitrary mean and spread, so those go unchecked.
+    unseen = beyond_limits(model, some, table)
+    found += unseen.values()
+    if not unseen:
+        found.append(_not_separated(_row_by_row(evidence.few, some), table.total, model.controlled))
     if len(sample) and not evidence.contradiction:
         found.append(_poor_shape(evidence))
-        found += [] if model.regression.moves_components else [_not_monotone(some, sample)]
+        if not (unseen or model.regression.moves_components):
+            found.append(_not_monotone(some, sample))
         free = [prior.free for prior in model.means]
-        located = (np.abs(resultant(params.mu[:, free])) > 0.97).any()
-        found += [] if located else [no_direction(model, sample)]
-    return [caution for caution in (*found, *_against_bounds(model, params)) if caution]
+        if not (np.abs(resultant(params.mu[:, free])) > 0.97).any():
+            found.append(no_direction(model, sample))
+    return list(filter(None, [*found, *_against_bounds(model, params, unseen)]))
 
 
 def _unlike_controls(model: Model, params: Params, table: Points) -> str:
@@ -131,7 +138,8 @@ def _poor_shape(evidence: Evidence) -> str:
             "estimate_prevalence" if model.k == 2 and not model.space.circular else 'k="smooth"'
         )
         remedy += ", which assumes no shape"
-    if not all(prior.free for prior in model.means[: model.k]):
+    unseen = _out_of_sight(evidence.ensemble, evidence.observations.table)
+    if not all(model.means[j].free or j in unseen for j in range(model.k)):
         remedy = f"leaving the mean out of `fixed`, or {remedy}"
     effect = ""
     if evidence.has_classes and (valley := evidence.valley):
@@ -144,20 +152,25 @@ def _poor_shape(evidence: Evidence) -> str:
     )
 
 
-def beyond_limits(model: Model, ensemble: Ensemble, table: Points) -> list[str]:
+def _out_of_sight(ensemble: Ensemble, table: Points) -> list[int]:
     """Components of which the assay can see almost nothing."""
     low, high = table.x[table.side < 0], table.x[table.side > 0]
     if not len(low) + len(high):
         return []
     ends = low.min() if len(low) else -np.inf, high.max() if len(high) else np.inf
     visible = ensemble.pooled().within().component_mass(*np.array(ends)[:, None])[:, 0, :, 0]
-    return [
-        f"Component {j} lies almost wholly beyond a detection limit, so the data give only its "
+    return list(map(int, np.flatnonzero(np.median(visible, axis=0) < 0.05)))
+
+
+def beyond_limits(model: Model, ensemble: Ensemble, table: Points) -> dict[int, str]:
+    """A caution for each component that is out of sight, unless the user has put it there."""
+    return {
+        j: f"Component {j} lies almost wholly beyond a detection limit, so the data give only its "
         "weight. Its mean and sd, and any cut-off or peak near it, mean little: fix them with "
         "`fixed` at any value well beyond the limit, or add `known` rows."
-        for j in np.flatnonzero(np.median(visible, axis=0) < 0.05)
+        for j in _out_of_sight(ensemble, table)
         if model.means[j].free
-    ]
+    }
 
 
 def _not_monotone(ensemble: Ensemble, sample: Points) -> str:
@@ -204,9 +217,15 @@ def no_direction(model: Model, sample: Points) -> str:
     )
 
 
-def _against_bounds(model: Model, params: Params) -> list[str]:
+def _against_bounds(model: Model, params: Params, unseen: Collection[int]) -> list[str]:
     quantities, found = {one.name: one for one in model.quantities(params)}, []
-    bounds = {name: (p.lower, p.upper) for name, p in model.named_priors().items() if p.free}
+    skipped = {suffixed(stem, model.k)[j] for stem in model.family.names for j in unseen}
+    spreads = {model.family.spread_name, *suffixed(model.family.spread_name, model.k)}
+    bounds = {
+        name: (prior.lower, prior.upper)
+        for name, prior in model.named_priors().items()
+        if prior.free and name not in skipped
+    }
     if model.weights_free and model.size == 2:
         bounds[f"p_{model.k - 1}"] = model.top_weight_prior.lower, model.top_weight_prior.upper
     # No prior can reach beyond a shape's default bounds.
@@ -230,7 +249,6 @@ def _against_bounds(model: Model, params: Params) -> list[str]:
                 shown = "p" if model.mastiff_names and name == "p_1" else name
                 found.append(
                     f"The posterior of {shown} is pressed against its bound of {bound:.4g}, so the "
-                    "bound is shaping the answer. Widen the prior; or, if this is the floor on "
-                    "widths, look for tied values and pass `resolution`."
+                    f"bound is shaping the answer. Widen the prior.{_OF_TIES * (name in spreads)}"
                 )
     return found

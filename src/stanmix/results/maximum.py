@@ -68,6 +68,12 @@ class MaximumLikelihood:
             13.0
         """
         view = self._one_draw.at(table, weights, **values)
+        if view.asked.is_survey:
+            # Its one draw would be a single random resample of the rows.
+            raise ValueError(
+                "`weights` without a `table` are survey weights, which maximum likelihood doesn't "
+                "take. Fit with `estimate`, or pass the population's rows as `table`."
+            )
         covariates = view.model.regression.covariates()
         whole = len(view.asked.covariates) == 1 and all(
             x in view.asked.covariates for x in covariates
@@ -141,10 +147,11 @@ def maximise(problem: Problem) -> MaximumLikelihood:
         names = [f"p_{label}" for label in model.components]
         named[names] = each[names] = overall
         ensemble = population_of(model, problem.observations, params, Asked(), (GROUP,)).ensemble()
+    cautions = no_direction(model, table), *beyond_limits(model, ensemble, table).values()
     return MaximumLikelihood(
         named,
         float(likelihood.total(model.family, params, table)[0] + table.log_units() @ table.count),
         Mixture.of(ensemble, each, ranked=True, readout=readout_of(problem.observations)),
-        list(filter(None, [no_direction(model, table), *beyond_limits(model, ensemble, table)])),
+        list(filter(None, cautions)),
         Fit(model, problem.observations, independent(model, params, 1)),
     )
