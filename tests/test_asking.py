@@ -284,3 +284,49 @@ def test_every_plot_takes_covariates(fit, plot):
 def test_plot_effect_refuses_what_it_cannot_draw(fit, arguments, message):
     with pytest.raises(ValueError, match=message):
         sm.plot_effect(fit, *arguments)
+
+
+def test_plot_effect_needs_an_end_for_a_mass(fit):
+    with pytest.raises(ValueError, match="a lower or an upper end"):
+        sm.plot_effect(fit, "mass", "age", between=(None, None))
+
+
+@pytest.fixture(scope="module")
+def by_year():
+    """The positives are all men, which the model leaves out."""
+    table = pd.DataFrame({"y": quantiles((stats.norm(0, 1), 150), (stats.norm(8, 1), 150))})
+    table = table.assign(sex=np.repeat(["f", "m"], 150), year=2019 + table.index % 3)
+    table["dose"] = 1 + (table.index % 4) / 10_000
+    return sm.estimate("y", "normal", k=2, data=table, formula="p ~ year + dose", seed=1)
+
+
+def test_plot_effect_tells_close_numbers_apart(by_year):
+    def legend(*by):
+        curves = layer(sm.plot_effect(by_year, "prevalence", by), "geom_ribbon")
+        return list(curves["colour"].cat.categories)
+
+    assert legend("dose", "year") == ["2019", "2020", "2021"]
+    assert legend("year", "dose") == ["1", "1.0001", "1.0002", "1.0003"]
+
+
+@pytest.mark.parametrize("by", ["sex", ["year", "sex"]])
+def test_plot_effect_refuses_a_prevalence_that_the_fit_would(by_year, by):
+    with pytest.raises(ValueError, match="differ by `sex` in a way that the model leaves out"):
+        sm.plot_effect(by_year, "prevalence", by)
+
+
+def test_maximum_likelihood_takes_no_survey_weights():
+    best = sm.maximum_likelihood("y", "normal", k=2, data=SURVEY)
+    with pytest.raises(ValueError, match="survey weights, which maximum likelihood doesn't take"):
+        best.at(weights="clinic")
+
+
+def test_a_mixture_and_its_fit_give_the_same_memberships():
+    best = sm.maximum_likelihood("y", "normal", k=2, data=SURVEY, formula="mu_1 ~ sex")
+    y, named = np.array([-1.0, 1.0, 1.5, 2.0]), best.params
+    means = [best.at(sex=sex).params["mu_1"] for sex in PEOPLE.sex.unique()]
+    each = [stats.norm(mu, named["sd_1"]).pdf(y) for mu in means]
+    positive = named["p_1"] * np.average(each, 0, PEOPLE.sex.value_counts(sort=False))
+    negative = named["p_0"] * stats.norm(named["mu_0"], named["sd_0"]).pdf(y)
+    for source in (best, best.mixture):
+        assert list(source.membership(y)[1]) == approx(positive / (positive + negative))

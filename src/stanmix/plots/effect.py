@@ -8,7 +8,6 @@ import pandas as pd
 from plotnine import ggplot
 
 from stanmix.arrays import Mask, evenly
-from stanmix.model.answers import read_range
 from stanmix.model.population import Population, Weighted
 from stanmix.model.regression import GROUP
 from stanmix.model.spaces import Circle
@@ -20,7 +19,7 @@ from stanmix.plots.effect_layers import Axis
 from stanmix.plots.lines import BAND_DRAWS, quantiles
 from stanmix.plots.scene import require_fit
 from stanmix.results import asking
-from stanmix.results.effects import Outcome, Seen, outcomes
+from stanmix.results.effects import FittedRows, Outcome, outcomes
 from stanmix.results.fit import Fit
 from stanmix.results.summaries import interval_levels
 
@@ -59,7 +58,8 @@ def plot_effect(
         between: The range of `"mass"`, as `(lower, upper)`.
         positive: The components that `"prevalence"` and `"cutoff"` count as positive.
         data: Whether to show the rows themselves for a mean, and in bins for a share or a spread.
-        accept: `"misfit"`, to draw an answer although the levels' own counts contradict the model.
+        accept: `"misfit"`, to draw an answer on a circle although the levels' own counts
+            contradict the model.
 
     Returns:
         A plotnine `ggplot`.
@@ -73,10 +73,8 @@ def plot_effect(
     """
     curves = outcomes(require_fit(fit), what, between=between, positive=positive)
     lowest, highest = interval_levels(prob)
-    names, levels = (
-        asking.read_by(_groups(fit) if by is None else by, False),
-        [lowest, 0.5, highest],
-    )
+    names = asking.read_by(_groups(fit) if by is None else by, False)
+    levels = [lowest, 0.5, highest]
     if not 1 <= len(names) <= 3 - (len(curves) > 1):
         raise ValueError(
             f"`by` must name 1 to {3 - (len(curves) > 1)} columns here; got {len(names)}. "
@@ -87,7 +85,8 @@ def plot_effect(
     used = fit.observations.rows.usable & (fit.observations.rows.known < 0)
     alone = len(names) == len(curves) == 1
     axes = [_axis(name, rows.columns[name], used, not j, alone) for j, name in enumerate(names)]
-    _check_levels(fit, what, between, axes, accept)
+    if curves[0].check:
+        curves[0].check(tuple(axis.name for axis in axes if axis.drawn.labels is not None), accept)
     population = _on_grid(fit, axes)
     grid = population.cells([]).table.only(names).distinct()[0]
     places = [np.searchsorted(axis.drawn.values, grid.columns[axis.name].values) for axis in axes]
@@ -113,17 +112,6 @@ def _groups(fit: Fit) -> str:
         )
     name = fit.observations.data.group_name
     return name if asking.model_name(name, fit.observations) == GROUP else GROUP
-
-
-def _check_levels(fit: Fit, what: str, between: Any, axes: list[Axis], accept: Any) -> None:
-    """Refuse to draw an answer that the fit would refuse to give for these levels."""
-    factors = tuple(axis.name for axis in axes if axis.drawn.labels is not None)
-    if what == "mass":
-        fit.checked_population(factors, read_range(fit.model.space, *between), accept)
-    elif what == "activity_level":
-        fit.checked_population(factors, "shape", accept)
-    elif what in ("mean_direction", "resultant_length"):
-        fit.checked_population(factors, "mean", accept)
 
 
 def _axis(name: str, column: Column, used: Mask, horizontal: bool, alone: bool) -> Axis:
@@ -189,12 +177,10 @@ def _dots(
     kept &= fit.asked.weights is None
     if not kept.any() or not any(one.binned or one.mean_of is not None for one in curves):
         return None
-    points, central = (
-        observations.points(rows, kept),
-        fit.posterior.params.central(model.space.circular),
-    )
+    points = observations.points(rows, kept)
+    central = fit.posterior.params.central(model.space.circular)
     own = points.design.at(model.family, central, points.cell).arguments
-    seen = Seen(points, fit.membership().to_numpy()[kept], own[0][0], [x[0] for x in own[1:]])
+    seen = FittedRows(points, fit.membership().to_numpy()[kept], own[0][0], [x[0] for x in own[1:]])
     places = {f"by{j}": axis.place[kept] for j, axis in enumerate(axes)}
     x = places["by0"].astype(float) if axes[0].x is None else axes[0].x[kept]
     if curves[0].binned is None:
@@ -213,7 +199,7 @@ def _dots(
 def _rows_as_dots(
     fit: Fit,
     curves: list[Outcome],
-    seen: Seen,
+    seen: FittedRows,
     table: pd.DataFrame,
     lines: pd.DataFrame,
     axis: Axis,

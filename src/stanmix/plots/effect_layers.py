@@ -39,8 +39,17 @@ class Axis:
     def titles(self) -> list[str]:
         labels = self.drawn.labels
         if labels is None:
-            return [f"{value:.3g}" for value in self.drawn.values]
+            return _distinct_texts(self.drawn.values)
         return label_titles([labels[code] for code in self.drawn.values])
+
+
+def _distinct_texts(values: Floats) -> list[str]:
+    """Whole numbers in full, and others to three digits or as many as tell them apart."""
+    for digits in range(3, 18):
+        shown = [x if x % 1 == 0 else float(f"{x:.{digits}g}") for x in map(float, values)]
+        if len(set(shown)) == len(shown):
+            break
+    return [str(x).removesuffix(".0") for x in shown]
 
 
 def drawn(
@@ -182,17 +191,12 @@ def _room_for(titles: list[str]) -> list[Any]:
 
 def _vertical_axis(fit: Fit, curves: list[Outcome]) -> list[Any]:
     space, first = fit.model.space, curves[0]
-    title = first.name.rpartition("_")[0] if len(curves) > 1 else first.name
+    title = first.stem or first.name
     if (first.is_direction or first.mean_of is not None) and isinstance(space, Circle):
         dial = Dial(space)
         scale = p9.scale_y_continuous(breaks=dial.breaks, labels=dial.labels)
-        return [
-            scale,
-            p9.labs(
-                y=title
-                + {"hours": " (time of day)", "custom": ""}.get(space.name, f" ({dial.unit}s)")
-            ),
-        ]
+        unit = {"hours": " (time of day)", "custom": ""}.get(space.name, f" ({dial.unit}s)")
+        return [scale, p9.labs(y=title + unit)]
     if first.on_log_scale:
         return [p9.scale_y_log10(labels=style.number_labels), p9.labs(y=title)]
     of_log = first.mean_of is not None and isinstance(space, Line) and space.log

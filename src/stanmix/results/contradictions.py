@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from stanmix.arrays import Floats, Ints, ranks
+from stanmix.arrays import Floats, Ints, ranks, softmax
 from stanmix.data.observations import Observations
 from stanmix.inference import likelihood
 from stanmix.model.parameters import Params
@@ -63,8 +63,8 @@ def refuse_unmodelled(
     used = np.flatnonzero(rows.usable & (rows.known < 0))
     points, central = observations.points(rows, used), params.central(model.space.circular)
     values = points.design.at(model.family, central, points.cell)
-    joint = likelihood.joint_of(model.family, values, points)[0]
-    member = np.exp(joint[list(positives)] - np.logaddexp.reduce(joint, axis=0)).sum(axis=0)
+    membership = softmax(likelihood.joint_of(model.family, values, points)[0], axis=0)
+    member = membership[list(positives)].sum(axis=0)
     share = np.exp(values.log_weights[0, list(positives)]).sum(axis=0)
     distinct, level = levels[used].distinct()
 

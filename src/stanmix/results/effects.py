@@ -21,10 +21,11 @@ from stanmix.parsing import arguments
 from stanmix.parsing.formulas import nearest
 from stanmix.results import classifying, infection
 from stanmix.results.fit import Fit
+from stanmix.results.group_check import Aspect
 
 
 @dataclass(frozen=True)
-class Seen:
+class FittedRows:
     """Fitted rows, with their (N, K) memberships and (K, N) central means."""
 
     points: Points
@@ -34,7 +35,7 @@ class Seen:
 
 
 # From the rows and each one's bin, to each bin's estimate and the rows that it rests on.
-type Binned = Callable[[Seen, Ints], tuple[Floats, Floats]]
+type Binned = Callable[[FittedRows, Ints], tuple[Floats, Floats]]
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,9 @@ class Outcome:
     is_reading: bool = False  # whether it is a value of y
     is_rate: bool = False
     is_direction: bool = False
+    stem: str = ""  # the parameter's name without its component
+    # From the columns of `by` and `accept`: refuses what the fit would for their levels.
+    check: Callable[[tuple[str, ...], Any], object] | None = None
 
 
 def outcomes(fit: Fit, what: Any, **given: Any) -> list[Outcome]:
@@ -83,15 +87,24 @@ def _parameters(model: Model) -> dict[str, list[Outcome]]:
     for place, stem in enumerate(model.family.names):
         count = min(model.k, 1) if place == SPREAD and model.equal_spread else model.k
         each = [_parameter(model, name, place, j) for j, name in enumerate(suffixed(stem, count))]
-        options |= {one.name: [one] for one in each} | ({stem: each} if each else {})
+        options |= _by_name(stem, each)
     if model.size > 1:
         each = [_weight(f"p_{label}", (j,)) for j, label in enumerate(model.components)]
-        options |= {one.name: [one] for one in each} | {"p": each}
+        options |= _by_name("p", each)
     return options
 
 
-def _share(hits: Callable[[Seen], Floats | Mask]) -> Binned:
-    def binned(seen: Seen, bins: Ints) -> tuple[Floats, Floats]:
+def _by_name(stem: str, each: list[Outcome]) -> dict[str, list[Outcome]]:
+    together = {stem: [replace(one, stem=stem) for one in each]} if each else {}
+    return {one.name: [one] for one in each} | together
+
+
+def _check_of(fit: Fit, aspect: Aspect) -> Callable[[tuple[str, ...], Any], Population]:
+    return lambda by, accept: fit.checked_population(by, aspect, accept)
+
+
+def _share(hits: Callable[[FittedRows], Floats | Mask]) -> Binned:
+    def binned(seen: FittedRows, bins: Ints) -> tuple[Floats, Floats]:
         rows = np.bincount(bins, seen.points.count)
         return np.bincount(bins, seen.points.count * hits(seen)) / np.maximum(rows, 1e-300), rows
 
@@ -104,18 +117,21 @@ def _weight(name: str, places: tuple[int, ...]) -> Outcome:
 
 
 def _prevalence(fit: Fit, positive: Any) -> Outcome:
-    return replace(_weight("Prevalence", fit.positives(positive)), has_overall=True)
+    positives = fit.positives(positive)
+
+    def check(by: tuple[str, ...], accept: Any) -> None:
+        if not (fit.is_prior or fit.asked.rows is not None or fit.asked.is_survey):
+            classifying.check_levels(fit.population(by), positives, fit.observations)
+
+    return replace(_weight("Prevalence", positives), has_overall=True, check=check)
 
 
 def _cutoff(fit: Fit, positive: Any) -> Outcome:
     positives = fit.positives(positive)
 
     def of(population: Population) -> Floats:
-        return (
-            classifying.Assay.of(population, positives, fit.observations)
-            .cutoffs()
-            .columns["cutoff"]
-        )
+        assay = classifying.Assay.of(population, positives, fit.observations)
+        return assay.cutoffs().columns["cutoff"]
 
     return Outcome("Cut-off", of, is_reading=True)
 
@@ -130,24 +146,25 @@ def _activity_level(fit: Fit) -> Outcome:
     def of(population: Population) -> Floats:
         return np.column_stack(list(map(answers.activity_level, population.each_group())))
 
-    return Outcome("Activity level", of, is_share=True)
+    return Outcome("Activity level", of, is_share=True, check=_check_of(fit, "shape"))
 
 
 def _mean_direction(fit: Fit) -> Outcome:
     def of(population: Population) -> Floats:
         # Neighbouring levels stay on one turn, so that a drift has no jump at the seam.
-        space, each = (
-            fit.model.space,
-            fit.model.space.report_means(np.angle(population.mean_vector())),
-        )
+        space = fit.model.space
+        each = space.report_means(np.angle(population.mean_vector()))
         middles = each.mean(axis=0)
         return np.asarray(each + np.unwrap(middles, period=TURN * space.scale) - middles)
 
-    return Outcome("Mean direction", of, is_direction=True)
+    return Outcome("Mean direction", of, is_direction=True, check=_check_of(fit, "mean"))
 
 
 def _resultant_length(fit: Fit) -> Outcome:
-    return Outcome("Resultant length", lambda own: np.abs(own.mean_vector()), is_share=True)
+    def of(population: Population) -> Floats:
+        return np.abs(population.mean_vector())
+
+    return Outcome("Resultant length", of, is_share=True, check=_check_of(fit, "mean"))
 
 
 def _mass(fit: Fit, between: Any) -> Outcome:
@@ -157,13 +174,15 @@ def _mass(fit: Fit, between: Any) -> Outcome:
     lower, upper = arguments.pair(between, "between")
     low, high = answers.read_range(model.space, lower, upper)
 
-    def inside(seen: Seen) -> Mask:
+    def inside(seen: FittedRows) -> Mask:
         x = seen.points.x + 1e-9 * seen.points.side
         hits: Mask = (
             (x - low) % TURN < high - low if model.space.circular else (x >= low) & (x < high)
         )
         return hits
 
+    if lower is None and upper is None:
+        raise ValueError("`between` must have a lower or an upper end; got neither. Give one.")
     if isinstance(model.space, Circle) and model.space.name == "hours":
         lower, upper = (reading_text(model.space, end[0]) for end in (low, high))
     title = f"Share from {lower} to {upper}"
@@ -175,6 +194,7 @@ def _mass(fit: Fit, between: Any) -> Outcome:
         _share(inside),
         True,
         binned_as="shares of rows",
+        check=_check_of(fit, (low, high)),
     )
 
 
@@ -214,7 +234,7 @@ def _parameter(model: Model, name: str, place: int, j: int) -> Outcome:
         means: Floats = space.report_means(typical) + (average - typical) * space.scale
         return means
 
-    def spread(seen: Seen, bins: Ints) -> tuple[Floats, Floats]:
+    def spread(seen: FittedRows, bins: Ints) -> tuple[Floats, Floats]:
         own = slice(model.k) if model.equal_spread else slice(j, j + 1)
         rows = seen.membership.T[own] * seen.points.count * (seen.points.side == 0)
         distance = space.squared_distance(seen.points.x, seen.means[own])

@@ -16,7 +16,7 @@ from stanmix.results.summaries import draw_index
 _MOST_LEVELS = 50
 
 
-def ensemble_of(source: Fit | Mixture, accept: Any = None) -> Ensemble:
+def _ensemble_of(source: Fit | Mixture, accept: Any = None) -> Ensemble:
     """Of the whole population."""
     if isinstance(source, Mixture):
         return source.ensemble.pooled()
@@ -62,7 +62,7 @@ def overlap(
         if isinstance(b, Fit):
             return overlap(b, a, accept=accept)
         return float(answers.overlap(a.ensemble, b.ensemble)[0])
-    first, second = ensemble_of(a, accept), ensemble_of(b, accept)
+    first, second = _ensemble_of(a, accept), _ensemble_of(b, accept)
     # Fits that share a seed have correlated draws, so pair each with a distant one. Two views of
     # one posterior must keep their draws together.
     same = isinstance(b, Fit) and a.posterior is b.posterior
