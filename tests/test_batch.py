@@ -116,3 +116,10 @@ def test_a_discrete_parameter_is_ranked_even_when_its_draws_all_agree():
 def test_calibration_needs_explicit_priors_on_the_line():
     with pytest.raises(ValueError, match="needs a prior for sd"):
         sm.calibrate("normal", priors={"mu": (-1, 1)})
+    with pytest.raises(ValueError, match="needs a prior for sd_1"):
+        sm.calibrate("normal", k=2, priors={"mu": (-1, 1), "sd_0": (1, 2)})
+
+
+def test_calibration_checks_its_resolution_before_it_rounds():
+    with pytest.raises(ValueError, match="`resolution` must be a finite number; got 'hour'"):
+        sm.calibrate("von_mises", resolution="hour")

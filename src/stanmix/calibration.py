@@ -17,7 +17,7 @@ from stanmix.inference import likelihood
 from stanmix.inference.runner import SamplerOptions
 from stanmix.jobs import fit_one, read_arguments, run_all
 from stanmix.model.families import space_of
-from stanmix.model.parameters import Params
+from stanmix.model.parameters import Params, suffixed
 from stanmix.model.regression import Regression
 from stanmix.model.request import Request, is_coefficient
 from stanmix.model.simulation import read_group_labels
@@ -29,7 +29,7 @@ from stanmix.parsing.labels import label_column
 from stanmix.parsing.overrides import CHECKS
 from stanmix.parsing.tables import read_table
 from stanmix.results.fit import Fit
-from stanmix.simulating import Generator
+from stanmix.simulating import Simulator
 
 if TYPE_CHECKING:
     from plotnine import ggplot
@@ -169,6 +169,7 @@ def calibrate(
         raise ValueError(f"{len(groups)} groups need at least as many rows. Raise `n`.")
     controls = arguments.whole_number(data.get("known") or 0, "known", 0, 1_000_000)
     read_limits(data.get("limits"), request.family)
+    step = arguments.finite_number(data.get("resolution") or 0, "resolution")
     if controls and data.get("non_targets") is not None:
         raise ValueError("A swap can't be a control, so leave out `known` or `non_targets`.")
     known = np.append(np.full(n, -1), np.repeat(np.arange(request.size), controls))
@@ -178,17 +179,17 @@ def calibrate(
         "data": None if table is None else table.iloc[source].reset_index(drop=True),
         "groups": label_column(source % len(groups), groups) if groups else None,
         "known": np.where(known < 0, np.nan, known),
-        "resolution": data.get("resolution") or 0,
+        "resolution": step,
         # Dropping the data sets that happen to look misrecorded would bias the ranks.
         "accept": CHECKS,
     }
     space = space_of(request.family, data.get("units"), np.zeros(1), "number", "y")
-    generator = Generator.of(
+    simulator = Simulator.of(
         request, space, data["data"], data["groups"], known, data.get("non_targets")
     )
-    _require_priors(generator.model, request)
+    _require_priors(simulator.model, request)
     entropy = int(arguments.generator(seed).integers(2**63))
-    jobs = [(generator, request, data, sampler, [entropy, j]) for j in range(datasets)]
+    jobs = [(simulator, request, data, sampler, [entropy, j]) for j in range(datasets)]
     outcomes = dict(enumerate(run_all(_rank_one, jobs, executor, cores, progress)))
     done = {j: result for j, result in outcomes.items() if not isinstance(result, BaseException)}
     failures = {j: error for j, error in outcomes.items() if isinstance(error, BaseException)}
@@ -204,10 +205,11 @@ def _require_priors(model: Model, request: Request) -> None:
     if not isinstance(model.space, Line):
         return
     given = {*request.priors, *request.fixed}
+    given |= {name for stem in given & {*model.family.names} for name in suffixed(stem, model.k)}
     lacking = [
         name
         for name, prior in replace(model, regression=Regression()).named_priors().items()
-        if prior.free and not {name, f"{name}_0", name.split("_")[0]} & given
+        if prior.free and not {name, f"{name}_0"} & given
     ]
     lacking += model.defaulted(MEAN)
     if lacking:
@@ -218,22 +220,22 @@ def _require_priors(model: Model, request: Request) -> None:
 
 
 def _rank_one(
-    generator: Generator,
+    simulator: Simulator,
     request: Request,
     data: dict[str, Any],
     options: SamplerOptions,
     seed: list[int],
 ) -> _Ranked:
     rng = np.random.default_rng(seed)
-    truth = generator.model.sample_prior(1, rng)
-    y, _ = generator.rows_from(truth, rng)
+    truth = simulator.model.sample_prior(1, rng)
+    y, _ = simulator.rows_from(truth, rng)
     if step := data["resolution"]:
         down = data.get("rounding") == "down"
         y = step * np.floor(y / step + 0.5 * (not down))
     fit = fit_one(y, request, data, options, rng)
 
     draws = fit.posterior.params[evenly(len(fit.posterior.params), RANKS - 1)]
-    both = Params.join([generator.model.on_scale_of(fit.model.space, truth), draws])
+    both = Params.join([simulator.model.on_scale_of(fit.model.space, truth), draws])
     ranks: dict[str, int] = {}
     varied: set[str] = set()
     for name, values in _quantities(fit, both).items():
@@ -256,7 +258,9 @@ def _quantities(fit: Fit, params: Params) -> dict[str, Floats]:
     densities = {"": population.ensemble().logpdf(x)}
     for end, cell in (("first", 0), ("last", -1)) if model.regression.formulas else ():
         points = replace(Points.at(x, model.space, table.sample.cell[cell]), design=table.design)
-        densities[f" in the {end} cell"] = likelihood.pointwise(model.family, params, points)
+        densities[f" for the {end} covariate values"] = likelihood.pointwise(
+            model.family, params, points
+        )
     for where, rows in densities.items():
         found |= {f"density at {name}{where}": row for name, row in zip(at, rows.T, strict=True)}
     if not model.space.circular:

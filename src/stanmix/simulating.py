@@ -18,7 +18,7 @@ from stanmix.model.families import family_named
 from stanmix.model.mixture import Mixture, first_values
 from stanmix.model.parameters import Params
 from stanmix.model.population import Population, Weighted, sample_cells
-from stanmix.model.request import Request, read_settings
+from stanmix.model.request import Request, names_a_term, read_settings
 from stanmix.model.simulation import Simulation, row_table, with_frequencies, with_groups
 from stanmix.model.spaces import Space
 from stanmix.model.specification import Model
@@ -106,7 +106,7 @@ def simulate(
 
 
 @dataclass(frozen=True)
-class Generator:
+class Simulator:
     """A model with rows of covariates, but no values of y yet."""
 
     model: Model
@@ -121,7 +121,7 @@ class Generator:
         groups: Any,
         known: Ints,
         non_targets: Any = None,
-    ) -> Generator:
+    ) -> Simulator:
         """`known` is each row's component if it is a control, and otherwise -1."""
         if not len(known):
             raise ValueError("`data` has no rows. Give it one for each row to simulate.")
@@ -184,10 +184,10 @@ def _with_covariates(
     request = Request(
         kind, typical.k, bool(typical.extras), False, {}, coefficients, formulas=formulas
     )
-    generator = Generator.of(
+    simulator = Simulator.of(
         request, typical.space, table, None, np.full(len(table), -1), non_targets
     )
-    model = generator.model
+    model = simulator.model
     held = [x for x, own in zip(kind.names, model.priors_by_place, strict=True) if not own[0].free]
     if clash := [
         name
@@ -199,7 +199,7 @@ def _with_covariates(
         raise ValueError(
             f"`coefficients` lacks {lacking[0]!r}. It needs: {', '.join(lacking[:20])}."
         )
-    if wrong := [name for name in coefficients if "[" not in str(name)]:
+    if wrong := [name for name in coefficients if not names_a_term(name)]:
         raise ValueError(f"{wrong[0]!r} is no coefficient. Pass it as an argument of its own.")
     if swap is not None:
         typical = _with_swaps(typical, arguments.probability(swap, "swap"))
@@ -210,8 +210,8 @@ def _with_covariates(
     p = typical.component_weights[:, 0] if model.weights_free else np.array([model.lowest])
     truth = Params.plain(mu, spread, p, np.stack(shapes, axis=2) if shapes else None)
     truth = model.regression.sample_prior(truth, rng)
-    drawn = row_table(*generator.rows_from(truth, rng), model.components).set_axis(table.index)
-    rows, params = generator.rows, first_values(model.quantities(truth))
+    drawn = row_table(*simulator.rows_from(truth, rng), model.components).set_axis(table.index)
+    rows, params = simulator.rows, first_values(model.quantities(truth))
     sizes: AnyArray = np.bincount(rows.cell)  # Integers, which serve as weights too.
     fitted = Weighted(rows.cells, sizes)
     others = None if rows.non_targets is None else NonTargets(*fitted, rows.non_targets)
