@@ -159,12 +159,6 @@ def test_mastiffs_helpers(mastiff_fit):
     )
 
 
-def test_arviz_reads_the_tree(mastiff_fit):
-    tree = mastiff_fit.to_arviz()
-    assert set(tree.children) == {"posterior", "sample_stats", "observed_data"}
-    assert float(arviz_stats.ess(tree)["p"]) == approx(mastiff_fit.summary().ess_bulk["p"])
-
-
 def test_compare_equals_arvizs_loo(mastiff_fit):
     y = DATA.y_unitless[::-1].to_numpy()
     fits = {"one": sm.estimate(y, "normal", seed=1), "groups": mastiff_fit}

@@ -1,7 +1,8 @@
 """R-hat and effective sample sizes, as ArviZ defines them and the tests check.
 
-ArviZ takes one quantity at a time and loops over lags in Python, which was a tenth of a small fit
-and a fifth of one with 100 groups. Here many quantities are measured at once.
+arviz-stats would cost the speed targets. In CPU time, its import takes 1.4 s, which is ten small
+fits. It then takes 5.5 ms for each quantity's 4,000 draws, against 1.3 ms here, where many are
+measured at once: 20 ms more on a small fit, and 20 s more on 5,000 groups.
 """
 
 from collections.abc import Mapping

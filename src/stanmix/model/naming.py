@@ -8,7 +8,7 @@ import numpy as np
 from stanmix.arrays import Floats, safe_log
 from stanmix.model.design import typical
 from stanmix.model.families import Family
-from stanmix.model.parameters import Params, component_names, suffixed
+from stanmix.model.parameters import Params, component_names
 from stanmix.model.regression import GROUP, Effect, Regression, sd_of
 from stanmix.model.spaces import Space
 from stanmix.model.terms import (
@@ -24,17 +24,38 @@ from stanmix.model.terms import (
 )
 from stanmix.parsing.labels import Label, label_text
 
+COEFFICIENTS = "_coef"
+# A "position" is a value of y, which on a circle wraps round. A "detail" is seldom printed.
+type Kind = Literal["position", "weight", "other", "detail"]
+
+
+class Slot(NamedTuple):
+    """Where a quantity goes among variables with dimensions, such as ArviZ's."""
+
+    stem: str
+    component: int | str | None = None
+    role: str = ""  # what follows the parameter in its variable's name
+    term: str = ""
+
+    @property
+    def parameter(self) -> str:
+        return self.stem if self.component is None else f"{self.stem}_{self.component}"
+
 
 class Quantity(NamedTuple):
     """One parameter, or with a `dimension`, one for each of its labels."""
 
     name: str
     values: Floats  # (B,) or (B, labels)
-    # A "position" is a value of y, which on a circle wraps round. A "detail" is seldom printed.
-    kind: Literal["position", "weight", "other", "detail"] = "other"
+    kind: Kind = "other"
     dimension: str = ""
     labels: tuple[Label, ...] = ()
     pattern: tuple[str, str] = ("", "")  # what comes before and after a label in its name
+    where: Slot | None = None  # None for a variable of its own
+
+    @property
+    def slot(self) -> Slot:
+        return self.where or Slot(self.name)
 
     @property
     def names(self) -> list[str]:
@@ -56,6 +77,19 @@ def coefficient_name(parameter: str, term: str) -> str:
 
 def sd_name(parameter: str, term: Spline | Levels | Catalytic) -> str:
     return coefficient_name(f"sd_{parameter}", term.title)
+
+
+def slot_of(parameter: str, family: Family, place: int, components: list[int | str]) -> Slot:
+    """Of the parameter that an effect names, which may be one component's."""
+    stem = "p" if place < MEAN else family.names[place]
+    own = (Slot(stem, label) for label in components)
+    return next((slot for slot in own if slot.parameter == parameter), Slot(parameter))
+
+
+def _titled(name: str, values: Floats) -> Quantity:
+    """From a name that a term holds whole, which may be a `coefficient_name`."""
+    parameter, _, term = name.partition("[")
+    return Quantity(name, values, where=Slot(parameter, term=term.removesuffix("]")))
 
 
 def prior_names(effect: Effect, term: Term) -> list[str]:
@@ -81,13 +115,14 @@ def typical_quantities(
     means, spreads = space.report_means(params.mu[:, :k]), params.spread * space.spread_unit
     for place, values in enumerate([means, spreads, *params.arguments[2 : len(family.names)]]):
         count = min(k, 1) if equal_spread and place == SPREAD else k
-        for name, own in zip(
-            suffixed(family.names[place], count), values.swapaxes(0, 1), strict=False
-        ):
-            yield Quantity(name, own, "position" if place == MEAN else "other")
+        kind: Kind = "position" if place == MEAN else "other"
+        for j in range(count):
+            slot = Slot(family.names[place], j if count > 1 else None)
+            yield Quantity(slot.parameter, values[:, j], kind, where=slot)
     if k + len(extras) > 1:
-        for label, own in zip(component_names(k, extras), params.p.swapaxes(0, 1), strict=True):
-            yield Quantity(f"p_{label}", own, "weight")
+        for j, label in enumerate(component_names(k, extras)):
+            slot = Slot("p", label)
+            yield Quantity(slot.parameter, params.p[:, j], "weight", where=slot)
 
 
 def group_weights(family: Family, regression: Regression, params: Params) -> Floats:
@@ -104,8 +139,9 @@ def group_quantities(
     for j, label in enumerate(components):
         pattern = f"p_{label}_for_", ""
         # Of two weights, the first is only what the second leaves.
-        kind: Literal["detail", "weight"] = "detail" if components[j:] == [0, 1] else "weight"
-        yield Quantity(pattern[0] + GROUP, weights[:, j], kind, GROUP, groups, pattern)
+        kind: Kind = "detail" if components[j:] == [0, 1] else "weight"
+        slot = Slot("p", label, f"_for_{GROUP}")
+        yield Quantity(pattern[0] + GROUP, weights[:, j], kind, GROUP, groups, pattern, slot)
 
 
 def effect_quantities(
@@ -113,57 +149,71 @@ def effect_quantities(
 ) -> Iterator[Quantity]:
     """Fixed coefficients, the random terms' sds, the groups' weights and random coefficients."""
     levels: list[Quantity] = []
+    components = component_names(params.p.shape[1] - len(extras), extras)
     for effect in regression.effects:
         term = regression.terms[effect.term]
-        own, unit = (
-            params.coefficients[..., regression.columns(effect.term)],
-            unit_of(term.place, space),
-        )
+        own = params.coefficients[..., regression.columns(effect.term)]
+        unit = unit_of(term.place, space)
+        slots = {x: slot_of(x, family, term.place, components) for x in effect.reports}
         if isinstance(term, FixedTerms):
-            yield from _fixed(family, space, effect, term, params, own)
+            for name, contrast in effect.reports.items():
+                yield from _fixed(family, space, slots[name], contrast, term, params, own)
         elif isinstance(term, Curve):
-            yield Quantity(term.title, sd_of(effect, params))
-        elif isinstance(term, Catalytic):
-            yield from _forces(regression, params)
-            if effect.sd:
-                yield Quantity(sd_name(effect.name, term), sd_of(effect, params))
+            yield _titled(term.title, sd_of(effect, params))
         elif effect.of_groups:
             yield Quantity("sd_groups", sd_of(effect, params))
             weights = group_weights(family, regression, params)
-            components = component_names(params.p.shape[1] - len(extras), extras)
             levels[:0] = group_quantities(components, regression.groups, weights)
         else:
-            yield Quantity(sd_name(effect.name, term), unit * sd_of(effect, params))
-            labels = term.levels if isinstance(term, Levels) else tuple(range(term.size))
-            dimension = ":".join(term.factors) if isinstance(term, Levels) else term.title
-            for name, contrast in effect.reports.items():
-                pattern, values = (f"{name}[{term.title}=", "]"), unit * (contrast @ own)
-                name = coefficient_name(name, term.title)
-                levels.append(Quantity(name, values, "detail", dimension, labels, pattern))
+            if isinstance(term, Catalytic):
+                yield from _forces(regression, params)
+            else:
+                for name, contrast in effect.reports.items():
+                    levels.append(_random(slots[name], term, unit * (contrast @ own)))
+            if effect.sd:
+                stem, component, *_ = slot_of(effect.name, family, term.place, components)
+                slot = Slot(f"sd_{stem}", component, term=term.title)
+                yield Quantity(sd_name(effect.name, term), unit * sd_of(effect, params), where=slot)
     yield from levels
+
+
+def _random(slot: Slot, term: Spline | Levels, values: Floats) -> Quantity:
+    labels = term.levels if isinstance(term, Levels) else tuple(range(term.size))
+    dimension = ":".join(term.factors) if isinstance(term, Levels) else term.title
+    name = coefficient_name(slot.parameter, term.title)
+    pattern = f"{slot.parameter}[{term.title}=", "]"
+    slot = slot._replace(role=f"_by_{term.title}")
+    return Quantity(name, values, "detail", dimension, labels, pattern, slot)
 
 
 def _forces(regression: Regression, params: Params) -> Iterator[Quantity]:
     force = regression.force()
     assert force is not None
     forces = -safe_log(params.p[:, :1]) * force.by_band(params)
-    return (Quantity(name, forces[:, band]) for name, band in force.term.shown.items())
+    return (_titled(name, forces[:, band]) for name, band in force.term.shown.items())
 
 
 def _fixed(
-    family: Family, space: Space, effect: Effect, term: FixedTerms, params: Params, own: Floats
+    family: Family,
+    space: Space,
+    slot: Slot,
+    contrast: Floats,
+    term: FixedTerms,
+    params: Params,
+    own: Floats,
 ) -> Iterator[Quantity]:
-    for parameter, contrast in effect.reports.items():
-        reported = (contrast @ own) @ term.report.T
-        for title, absolute, values in zip(term.names, term.absolute, reported.T, strict=True):
-            name = coefficient_name(parameter, title)
-            if not absolute:
-                yield Quantity(name, values * unit_of(term.place, space))
-            elif term.place == MEAN:
-                yield Quantity(name, space.report_means(values + params.mu @ contrast), "position")
-            elif term.place == WEIGHTS:
-                yield Quantity(name, values + safe_log(params.p) @ contrast)
-            else:
-                value = params.arguments[term.place] @ contrast
-                value = value * (space.spread_unit if term.place == SPREAD else 1)
-                yield Quantity(name, values + family.links[term.place].of(value))
+    reported = (contrast @ own) @ term.report.T
+    for title, absolute, values in zip(term.names, term.absolute, reported.T, strict=True):
+        kind: Kind = "other"
+        if not absolute:
+            values = values * unit_of(term.place, space)
+        elif term.place == MEAN:
+            values, kind = space.report_means(values + params.mu @ contrast), "position"
+        elif term.place == WEIGHTS:
+            values = values + safe_log(params.p) @ contrast
+        else:
+            value = params.arguments[term.place] @ contrast
+            value = value * (space.spread_unit if term.place == SPREAD else 1)
+            values = values + family.links[term.place].of(value)
+        where = slot._replace(role=COEFFICIENTS, term=title)
+        yield Quantity(coefficient_name(slot.parameter, title), values, kind, where=where)

@@ -1,6 +1,7 @@
 """The prior of one scalar parameter: a SciPy-like distribution cut to finite bounds."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -83,6 +84,25 @@ class Prior:
             return rng.vonmises(self.loc, self.precision, size)
         if self.lower == -np.inf:
             return rng.normal(self.loc, self.scale, size)
+        _, back, low, high = self._cut()
+        values: Floats = np.clip(back(rng.uniform(low, high, size)), self.lower, self.upper)
+        return values
+
+    def logpdf(self, x: Floats) -> Floats:
+        """Of values that lie within the bounds, on any turn. A von Mises takes radians."""
+        from scipy import stats
+
+        if self.kind == "uniform":
+            return np.full(x.shape, -np.log(self.upper - self.lower))
+        if self.kind == "vonmises":
+            return np.asarray(stats.vonmises.logpdf(x, self.precision, self.loc))
+        frozen, _, low, high = self._cut()
+        # On a bound itself, a density may be 0 or infinite.
+        ends = np.nextafter([self.lower, self.upper], [self.upper, self.lower])
+        return np.asarray(frozen.logpdf(np.clip(x, *ends)) - np.log(high - low))
+
+    def _cut(self) -> tuple[Any, Any, float, float]:
+        """SciPy's distribution, its function from probabilities to values, and the bounds' ones."""
         from scipy import stats
 
         frozen = getattr(stats, self.kind)(*self.shapes, loc=self.loc, scale=self.scale)
@@ -90,8 +110,7 @@ class Prior:
         upper_tail = frozen.cdf(self.lower) > 0.5
         forward, back = (frozen.sf, frozen.isf) if upper_tail else (frozen.cdf, frozen.ppf)
         low, high = sorted(forward([self.lower, self.upper]))
-        values: Floats = np.clip(back(rng.uniform(low, high, size)), self.lower, self.upper)
-        return values
+        return frozen, back, low, high
 
     def __str__(self) -> str:
         if self.lower == -np.inf:

@@ -9,7 +9,7 @@ import numpy as np
 from stanmix.arrays import Floats
 from stanmix.model.ensemble import Ensemble
 from stanmix.model.parameters import suffixed
-from stanmix.model.spaces import Circle, read_position, wrap
+from stanmix.model.spaces import read_position
 from stanmix.parsing import arguments
 
 
@@ -30,10 +30,6 @@ def nearest_components(ensemble: Ensemble, mu: Floats, width: Floats) -> dict[in
     apart = ensemble.space.difference(mu[:, None], own_mu)
     wider = np.nan_to_num(width[:, None] - own_width)
     return cheapest_pairs(np.square(apart) + np.square(wider))
-
-
-def on_turn_of(values: Floats, centre: float, circle: Circle) -> Floats:
-    return centre + wrap((values - centre) / circle.scale) * circle.scale
 
 
 def renumbered_truth(truth: Mapping[str, Any], ensemble: Ensemble) -> dict[str, Any]:

@@ -12,14 +12,16 @@ from stanmix.arrays import AnyArray, Floats
 from stanmix.data.lattices import lattice_step
 from stanmix.data.ties import Ties
 from stanmix.model.ensemble import Ensemble
-from stanmix.model.spaces import Circle, Line
+from stanmix.model.spaces import Circle, Line, read_position
 from stanmix.parsing import arguments
 from stanmix.plots import style
 from stanmix.plots.dial import Dial
-from stanmix.plots.matching import on_turn_of, renumbered_truth
+from stanmix.plots.matching import renumbered_truth
 from stanmix.plots.parameters import by_parameter, chosen_parameters, read_draws, refuse_unknown
 from stanmix.plots.style import p9
 from stanmix.results.fit import Fit
+from stanmix.results.summaries import angles_of
+from stanmix.results.turns import on_turn_of
 
 _ROOM, _BINS = 20, 30
 _FILLS = {"Posterior": style.BLUE, "Prior": style.ORANGE}
@@ -58,9 +60,10 @@ def plot_posterior(
     functions, titles = by_parameter(transforms, "transforms"), by_parameter(labels, "labels")
     refuse_unknown(functions, list(posterior.columns), "transforms")
     refuse_unknown(titles, list(posterior.columns), "labels")
-    circle, angles = None, []
+    angles = angles_of(posterior_samples)
+    circle = next(iter(angles.values()), None)
     if isinstance(fit := posterior_samples, Fit) and isinstance(fit.model.space, Circle):
-        circle, angles, model = fit.model.space, fit.positions, fit.model
+        circle, model = fit.model.space, fit.model
         typical = Ensemble.typical(model.family, circle, fit.posterior.params, model.extras)
         truth = renumbered_truth(truth, typical)
 
@@ -70,7 +73,10 @@ def plot_posterior(
         draws = posterior[name].to_numpy(float)
         before = prior[name].to_numpy(float) if name in prior else np.zeros(0)
         given = [truth[name]] if name in truth else []
-        true = np.array([arguments.finite_number(x, f"true_param_values[{name!r}]") for x in given])
+        argument = f"true_param_values[{name!r}]"
+        if circle and name in angles:
+            given = [read_position(circle, x, argument) for x in given]
+        true = np.array([arguments.finite_number(x, argument) for x in given])
         if circle and name in angles:
             before, true = (on_turn_of(x, draws.mean(), circle) for x in (before, true))
         if name in functions:

@@ -1,94 +1,207 @@
-"""A fit as ArviZ data."""
+"""A fit as ArviZ's groups. docs/arviz.md describes them."""
 
 from __future__ import annotations
 
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from stanmix.arrays import AnyArray, Floats, Ints
 from stanmix.backend.output import STATISTICS
 from stanmix.data.observations import Observations
+from stanmix.data.points import Points
 from stanmix.inference import likelihood
 from stanmix.inference.posterior import Posterior
-from stanmix.model.naming import Quantity, columns_of
+from stanmix.model.naming import Quantity
+from stanmix.model.parameters import Params
+from stanmix.model.spaces import Circle
 from stanmix.model.specification import Model
 from stanmix.parsing import arguments
-from stanmix.parsing.labels import label_text
+from stanmix.parsing.labels import Label
+from stanmix.results.arviz_layout import BY_DRAW, coordinate, parameter_dataset, unused_name
+from stanmix.results.log_prior import log_priors, why_no_log_prior
+from stanmix.results.replicates import replicates
+from stanmix.results.turns import centre_of_turn, on_turn_of
 
 if TYPE_CHECKING:
     import xarray
 
-_ATTRIBUTES = {"inference_library": "stanmix"}
+_ROW, _NON_TARGET = "row", "non_target"
 
 
-def arviz_tree(
-    model: Model,
-    observations: Observations,
-    posterior: Posterior,
-    quantities: list[Quantity],
-    log_likelihood: bool,
-    dimensions: bool = False,
-) -> xarray.DataTree:
-    """With `dimensions`, the levels of a factor share a variable. Otherwise each has its own."""
+@dataclass(frozen=True)
+class ArvizGroups:
+    model: Model
+    observations: Observations
+    posterior: Posterior
+    quantities: list[Quantity]
+    # Whether a row with a count comes that many times, as it must beside values for each row.
+    repeated: bool = False
+
+    def for_file(self) -> xarray.DataTree:
+        """The rows are plain, since a file keeps their labels and covariates in its own group."""
+        import xarray
+
+        y = self.observations.rows.y[self._rows]
+        return _tree(self._sampled() | {"observed_data": xarray.Dataset({"y": (_ROW, y)})})
+
+    def tree(
+        self, log_likelihood: bool, predictive: bool, prior: bool, rng: np.random.Generator
+    ) -> xarray.DataTree:
+        model, params = self.model, self.posterior.params
+        if (log_likelihood or predictive) and not self.repeated:
+            self._check_size(log_likelihood)
+            return replace(self, repeated=True).tree(log_likelihood, predictive, prior, rng)
+        groups = self._sampled() | self._data()
+        if not (why := why_no_log_prior(model)):
+            groups["log_prior"] = self._parameters(log_priors(model, params, self.quantities))
+        if log_likelihood:
+            each = likelihood.pointwise(model.family, params, self._points)
+            each += self._points.log_units()
+            groups["log_likelihood"] = self._by_draw_and_row(each)
+        if prior:
+            before = model.sample_prior(len(params), rng)
+            groups["prior"] = self._parameters(self._beside_posterior(before))
+        if predictive:
+            groups["posterior_predictive"] = self._predicted(params, rng)
+        if predictive and prior:
+            groups["prior_predictive"] = self._predicted(before, rng)
+        tree = _tree(groups)
+        tree.attrs.update({"no_log_prior": why} if why else {})
+        return tree
+
+    def _check_size(self, log_likelihood: bool) -> None:
+        rows, draws = int(self.observations.table.total), len(self.posterior.params)
+        argument, instead = ("predictive", "plot_predictive")
+        if log_likelihood:
+            argument, instead = ("log_likelihood", "compare")
+        arguments.check_cells(
+            rows * draws,
+            f"`{argument}=True`, for {rows:,} rows and {draws:,} draws,",
+            f"Use `{instead}`, which needs no such array.",
+        )
+
+    @cached_property
+    def _draws(self) -> xarray.Coordinates:
+        import xarray
+
+        sizes = self.posterior.statistics.shape
+        return xarray.Coordinates({x: np.arange(n) for x, n in zip(BY_DRAW, sizes, strict=False)})
+
+    def _parameters(self, quantities: list[Quantity]) -> xarray.Dataset:
+        return parameter_dataset(self.model, quantities, self._draws)
+
+    def _sampled(self) -> dict[str, xarray.Dataset]:
+        import xarray
+
+        kinds = {"diverging": bool, "tree_depth": int, "n_steps": int}
+        statistics = {
+            name: (BY_DRAW, self.posterior.statistics[..., j].astype(kinds.get(name, float)))
+            for j, name in enumerate(STATISTICS)
+        }
+        return {
+            "posterior": self._parameters(self.quantities),
+            "sample_stats": xarray.Dataset(statistics, self._draws),
+        }
+
+    def _beside_posterior(self, prior: Params) -> list[Quantity]:
+        """The prior's quantities, with each angle on the turn that its posterior is on."""
+        quantities, space = self.model.free_quantities(prior), self.model.space
+        if not isinstance(space, Circle):
+            return quantities
+        return [
+            one._replace(values=on_turn_of(one.values, after.values.mean(), space))
+            if one.kind == "position"
+            else one
+            for one, after in zip(quantities, self.quantities, strict=True)
+        ]
+
+    @cached_property
+    def _rows(self) -> Ints:
+        """The place of each of the groups' rows in the user's input."""
+        rows = self.observations.rows
+        places = np.flatnonzero(rows.usable)
+        if rows.counts is None or not self.repeated:
+            return places
+        return np.repeat(places, rows.counts[places].astype(np.intp))
+
+    @cached_property
+    def _points(self) -> Points:
+        return self.observations.points(self.observations.rows, self._rows)
+
+    @cached_property
+    def _labels(self) -> xarray.Coordinates:
+        import xarray
+
+        index = self.observations.rows.index.labels[self._rows]
+        # ArviZ stacks the rows with other dimensions, which a MultiIndex doesn't allow.
+        index = index.to_flat_index() if isinstance(index, pd.MultiIndex) else index
+        return xarray.Coordinates({_ROW: index.rename(_ROW)})
+
+    @cached_property
+    def _centre(self) -> float:
+        table, space = self.observations.table, self.model.space
+        assert isinstance(space, Circle)
+        return centre_of_turn(space.from_internal(table.x), table.count, space)
+
+    def _unbroken(self, y: Floats) -> Floats:
+        space = self.model.space
+        return on_turn_of(y, self._centre, space) if isinstance(space, Circle) else y
+
+    def _data(self) -> dict[str, xarray.Dataset]:
+        import xarray
+
+        rows, places = self.observations.rows, self._rows
+        constant: dict[str, Any] = {}
+        if rows.counts is not None and not self.repeated:
+            constant["count"] = _ROW, rows.counts[places].astype(np.int64)
+        if rows.side.any():
+            constant["censored"] = _ROW, rows.side[places]
+        if rows.known.max() >= 0:
+            constant["known"] = _ROW, _decoded(rows.known[places], self.model.components)
+        if rows.non_targets is not None:
+            angles = self._unbroken(self.model.space.from_internal(rows.non_targets))
+            constant["non_targets"] = (_ROW, _NON_TARGET), angles[rows.cell[places]]
+        for name, column in rows.cells.columns.items():
+            values = column.values[rows.cell[places]]
+            values = values if column.labels is None else _decoded(values, column.labels)
+            constant[unused_name(name, [_ROW, _NON_TARGET, *constant])] = _ROW, values
+        observed = {"y": (_ROW, self._unbroken(rows.y[places]))}
+        return {
+            "observed_data": xarray.Dataset(observed, self._labels),
+            "constant_data": xarray.Dataset(constant, self._labels),
+        }
+
+    def _by_draw_and_row(self, values: Floats) -> xarray.Dataset:
+        import xarray
+
+        y = (*BY_DRAW, _ROW), values.reshape(*self.posterior.statistics.shape[:2], -1)
+        return xarray.Dataset({"y": y}, self._draws.assign(self._labels))
+
+    def _predicted(self, params: Params, rng: np.random.Generator) -> xarray.Dataset:
+        y = replicates(self.model.family, params, self.observations, self._points, rng)
+        return self._by_draw_and_row(self._unbroken(y))
+
+
+def _decoded(codes: Ints, labels: Any) -> AnyArray:
+    """Each code's label. That of -1 is NaN among numbers, and empty among text."""
+    own: AnyArray = coordinate(list[Label](labels))
+    if codes.min() < 0:
+        own = np.append(own, "" if own.dtype == object else np.nan)
+    return own[codes]
+
+
+def _tree(groups: dict[str, xarray.Dataset]) -> xarray.DataTree:
     import xarray
 
-    shape, rows = posterior.statistics.shape[:2], observations.rows
-    coords = xarray.Coordinates({"chain": np.arange(shape[0]), "draw": np.arange(shape[1])})
-
-    def by_draw(arrays: dict[str, Any]) -> xarray.Dataset:
-        names = ("chain", "draw", "row")
-        variables = {name: (names[: x.ndim], x) for name, x in arrays.items()}
-        return xarray.Dataset(variables, coords, _ATTRIBUTES)
-
-    statistics = dict(zip(STATISTICS, np.moveaxis(posterior.statistics, 2, 0), strict=True))
-    for name, kind in (("diverging", bool), ("tree_depth", int), ("n_steps", int)):
-        statistics[name] = statistics[name].astype(kind)
-    usable = rows.usable
-    groups = {
-        "posterior": _posterior(quantities, coords, dimensions),
-        "sample_stats": by_draw(statistics),
-        "observed_data": xarray.Dataset({"y": ("row", rows.y[usable])}),
-    }
-    if log_likelihood:
-        points = observations.points(rows, usable)
-        if rows.counts is not None:
-            arguments.check_cells(int(points.total), "The log-likelihood", "Use `compare`.")
-            points = points[np.repeat(np.arange(len(points)), points.count.astype(int))]
-            y = np.repeat(rows.y[usable], rows.counts[usable].astype(int))
-            groups["observed_data"] = xarray.Dataset({"y": ("row", y)})
-        cells = len(points) * len(posterior.params)
-        arguments.check_cells(cells, "The log-likelihood", "Use `compare`, which needs none.")
-        each = likelihood.pointwise(model.family, posterior.params, points) + points.log_units()
-        groups["log_likelihood"] = by_draw({"y": each.reshape(*shape, -1)})
     # `from_dict` would copy and align each group a second time.
     tree = xarray.DataTree()
-    tree.children = {name: xarray.DataTree(group) for name, group in groups.items()}
-    return tree
-
-
-def _posterior(
-    quantities: list[Quantity], draws: xarray.Coordinates, dimensions: bool
-) -> xarray.Dataset:
-    import xarray
-
-    def escaped(name: str) -> str:
-        # A slash would start a subgroup.
-        return name.replace("/", "%2F")
-
-    by_draw, shape = ("chain", "draw"), (draws.sizes["chain"], draws.sizes["draw"])
-    scalars = columns_of(one for one in quantities if not (dimensions and one.dimension))
-    variables: dict[str, Any] = {
-        escaped(name): (by_draw, values.reshape(shape)) for name, values in scalars.items()
+    tree.children = {
+        name: xarray.DataTree(group.assign_attrs(inference_library="stanmix"))
+        for name, group in groups.items()
+        if group.data_vars or name == "posterior"
     }
-    coords: dict[str, list[Any]] = {}
-    for one in quantities if dimensions else ():
-        if one.dimension:
-            numbers = pd.Index(one.labels, tupleize_cols=False).dtype.kind in "if"
-            labels = list(one.labels if numbers else map(label_text, one.labels))
-            name = escaped(one.dimension)
-            while name in (*by_draw, *variables) or coords.setdefault(name, labels) != labels:
-                name += "_"
-            key = escaped(one.name) + "_" * (one.name in scalars)
-            variables[key] = (*by_draw, name), one.values.reshape(*shape, -1)
-    return xarray.Dataset(variables, draws.assign(coords) if coords else draws, _ATTRIBUTES)
+    return tree

@@ -38,7 +38,7 @@ from stanmix.results import (
     new_rows,
     storage,
 )
-from stanmix.results.arviz_data import arviz_tree
+from stanmix.results.arviz_data import ArvizGroups
 from stanmix.results.asking import Asked
 from stanmix.results.by_row import parameters_by_row
 from stanmix.results.cautions import cautions
@@ -365,10 +365,22 @@ class Fit:
         params = self.model.sample_prior(len(self.posterior.params), arguments.generator(seed))
         return replace(self, posterior=independent(self.model, params, self.chains), is_prior=True)
 
-    def to_arviz(self, log_likelihood: bool = False) -> xarray.DataTree:
-        """An ArviZ DataTree. `log_likelihood` adds that group, with its rows-by-draws array."""
-        parts = self.model, self.observations, self.posterior, self._quantities
-        return arviz_tree(*parts, log_likelihood)
+    def to_arviz(
+        self,
+        log_likelihood: bool = False,
+        predictive: bool = False,
+        prior: bool = False,
+        *,
+        seed: Any = 0,
+    ) -> xarray.DataTree:
+        """An ArviZ DataTree."""
+        groups = ArvizGroups(self.model, self.observations, self.posterior, self._quantities)
+        return groups.tree(
+            arguments.flag(log_likelihood, "log_likelihood"),
+            arguments.flag(predictive, "predictive"),
+            arguments.flag(prior, "prior"),
+            arguments.generator(seed),
+        )
 
     def stan_code(self) -> str:
         """The Stan program, with its includes expanded."""

@@ -18,7 +18,7 @@ from stanmix.inference.posterior import Posterior
 from stanmix.model.specification import Model
 from stanmix.parsing.labels import Label, label_titles
 from stanmix.results import format_1, format_2
-from stanmix.results.arviz_data import arviz_tree
+from stanmix.results.arviz_data import ArvizGroups
 from stanmix.results.saved_labels import decode, encode
 
 if TYPE_CHECKING:
@@ -76,7 +76,7 @@ def _tree(
 
     arrays = format_2.write(model, observations, posterior, is_prior)
     named = model.free_quantities(posterior.params, posterior.split)
-    tree = arviz_tree(model, observations, posterior, named, log_likelihood=False, dimensions=True)
+    tree = ArvizGroups(model, observations, posterior, named).for_file()
     tree[_OWN] = xarray.DataTree(xarray.Dataset(arrays))
     tree.attrs[_VERSION_KEY] = FORMAT_VERSION
     return tree

@@ -12,6 +12,7 @@ from stanmix.model.spaces import Circle, circle_of, read_position
 from stanmix.parsing import arguments
 from stanmix.parsing.columns import as_series
 from stanmix.parsing.readings import read
+from stanmix.results.arviz_layout import angles_in, columns_in, is_arviz
 
 
 def draws_of(source: Any) -> pd.DataFrame:
@@ -26,8 +27,8 @@ def draws_of(source: Any) -> pd.DataFrame:
         frame = source.draws_pd()
         if "chain__" in frame:
             frame = frame.set_index(["chain__", "iter__"]).rename_axis(["chain", "draw"])
-    elif hasattr(source, "posterior") or hasattr(source, "data_vars"):
-        frame = _from_xarray(getattr(source, "posterior", source))
+    elif is_arviz(source):
+        frame = columns_in(source)
     elif isinstance(source, np.ndarray) and source.ndim == 1:
         frame = pd.DataFrame({"value": source})
     else:
@@ -43,15 +44,13 @@ def draws_of(source: Any) -> pd.DataFrame:
     return frame
 
 
-def _from_xarray(group: Any) -> pd.DataFrame:
-    columns = {}
-    for name, variable in group.data_vars.items():
-        values = variable.transpose("chain", "draw", ...)
-        extra = [values[dimension].to_numpy() for dimension in values.dims[2:]]
-        for place in np.ndindex(values.shape[2:]):
-            labels = ",".join(str(names[j]) for names, j in zip(extra, place, strict=True))
-            columns[f"{name}[{labels}]" if place else name] = values.data[:, :, *place].ravel()
-    return pd.DataFrame(columns, index=draw_index(group.sizes["chain"], group.sizes["draw"]))
+def angles_of(source: Any) -> dict[str, Circle]:
+    """The columns of `draws_of` that are known to be angles, with their circle."""
+    if isinstance(source, pd.Series | pd.DataFrame):
+        return {}
+    if isinstance(space := getattr(getattr(source, "model", None), "space", None), Circle):
+        return dict.fromkeys(source.positions, space)
+    return angles_in(source) if is_arviz(source) else {}
 
 
 def draw_index(chains: int, draws: int) -> pd.MultiIndex:
@@ -80,7 +79,10 @@ def summarise(draws: Any, prob: float = 0.95) -> pd.DataFrame:
     if "chain" in frame.index.names:
         lengths = frame.groupby(level="chain").size()
         chains = len(lengths) if lengths.nunique() == 1 else 1
-        frame = frame.sort_index(level="chain", sort_remaining=False, kind="stable")
+        # `arviz.extract` may have shuffled the draws, which would hide their autocorrelation.
+        order = [name for name in ("chain", "draw") if name in frame.index.names]
+        order = order if is_arviz(draws) else order[:1]
+        frame = frame.sort_index(level=order, sort_remaining=False, kind="stable")
     columns = {str(j): values for j, values in enumerate(frame.to_numpy(float).T)}
     mixing = convergence_table(columns, chains).set_axis(frame.columns)
     return pd.concat([location_table(frame, prob), mixing], axis=1)
@@ -103,7 +105,7 @@ def difference(a: Any, b: Any, units: Any = None) -> Any:
 def _each(fits: Any, measure: Callable[[pd.DataFrame], Any], combine: Callable[..., Any]) -> Any:
     if isinstance(fits, list | tuple):
         fits = dict(enumerate(fits))
-    elif not isinstance(fits, Mapping) or hasattr(fits, "data_vars") or hasattr(fits, "posterior"):
+    elif not isinstance(fits, Mapping) or is_arviz(fits):
         return measure(draws_of(fits))
     if not fits:
         raise ValueError("The list of fits is empty. Pass at least one.")
@@ -140,8 +142,7 @@ def posterior_mass_in_range(fit: Any, param: str, range: Any) -> float:
         known = ", ".join(map(str, draws.columns[:20]))
         raise ValueError(f"There is no parameter {param!r}. Choose from: {known}.")
     lower, upper = arguments.pair(range, "range")
-    space = getattr(getattr(fit, "model", None), "space", None)
-    if isinstance(space, Circle) and param in fit.positions:
+    if space := angles_of(fit).get(param):
         start, length = space.arc(lower, upper)
         return float(((draws[param] - start) % space.period <= length).mean())
     if not all(isinstance(end, Real) for end in (lower, upper)) or not lower <= upper:
