@@ -68,7 +68,8 @@ sm.plot_effect(fit, "mu", by="plate")
 
 # %% [markdown]
 # Ignoring that blurs the two classes. `compare` scores how well each model predicts a row that it
-# has not seen; a gap of several times `dse` is decisive.
+# has not seen. `elpd_diff` is the shortfall from the best, and is decisive when it is several times
+# its standard error, `dse`.
 
 # %%
 no_plates = sm.estimate("igg", "lognormal", k=2, data=survey, formula="p ~ s(age) + sex", seed=1)
@@ -78,7 +79,8 @@ sm.compare({"plates": fit, "no plates": no_plates}).round(1)
 # ## From the sample to the population
 #
 # `by` splits an answer by any column. `at` asks about other people: here, a population far younger
-# than the sample. Each answer is a set of draws, so its interval comes with it.
+# than the sample. Each answer is thousands of plausible values, or *draws*, which `summarise` turns
+# into an estimate and a 95% interval.
 
 # %%
 census = pd.DataFrame({"age": np.arange(1, 71), "people": 1000 * np.exp(-np.arange(70) / 25)})

@@ -134,7 +134,8 @@ sm.plot_effect(catalytic, "force_of_infection", by="age")
 sm.summarise(fit.cutoff())[shown].round(3)
 
 # %% [markdown]
-# If false positives are costly, ask for a specificity. The ROC curve shows every such trade.
+# If false positives are costly, ask for a specificity. The ROC curve shows every such trade. This
+# assay tells the classes apart so well that its curve hugs the top left corner.
 
 # %%
 sm.summarise(fit.cutoff(specificity=0.999)[["cutoff", "sensitivity"]])[shown].round(3)

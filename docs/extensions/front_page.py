@@ -4,6 +4,7 @@ import re
 import shutil
 
 _ROW = re.compile(r"^\| \*\*(.+?)\*\* \||^\| \[(.+?)\]\((\S+)\.md\) \|", re.MULTILINE)
+_REFERENCE = ["fitting", "fit", "summaries", "circle", "plots", "simulating", "many", "mastiff"]
 
 
 def _add_contents(app, docname, source):
@@ -16,7 +17,8 @@ def _add_contents(app, docname, source):
                 sections[-1].append(f"{title} <{page}>")
         source[0] += "".join("\n".join(["", *lines, "```", ""]) for lines in sections)
     elif docname == "docs/api":
-        source[0] += "\n```{toctree}\n:hidden:\n:glob:\n\nreference/*\n```\n"
+        pages = "\n".join(f"reference/{page}" for page in _REFERENCE)
+        source[0] += f"\n```{{toctree}}\n:hidden:\n\n{pages}\n```\n"
 
 
 def _write_index(app, error):
