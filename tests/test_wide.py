@@ -18,7 +18,7 @@ from stanmix.model.families import FAMILIES
 from stanmix.model.families.normal import Normal
 from stanmix.model.readout import Readout
 from stanmix.model.spaces import Line
-from stanmix.results import comparison, levels, rowwise, survey
+from stanmix.results import comparison, levels, membership_draws, survey
 
 FEW = {"k": 2, "draws": 250, "seed": 1}
 
@@ -203,8 +203,8 @@ def test_a_pooled_predictive_check_of_swaps_in_groups_has_one_interval_to_a_bin(
 
 @pytest.mark.parametrize("settled", [0.005, 0.04])
 def test_memberships_from_few_draws_are_close_to_those_from_all(fit, joint, monkeypatch, settled):
-    monkeypatch.setattr(rowwise, "_AVERAGING_CELLS", 1)
-    monkeypatch.setattr(rowwise, "_SETTLED_SD", settled)
+    monkeypatch.setattr(membership_draws, "_AVERAGING_CELLS", 1)
+    monkeypatch.setattr(membership_draws, "_SETTLED_SD", settled)
     expected = (joint[1] / sum(joint)).mean(axis=0)
     assert fit.membership()[1].to_numpy() == approx(expected, abs=0.02)
 

@@ -9,9 +9,8 @@ from stanmix.arrays import Ints
 from stanmix.data.observations import Observations
 from stanmix.data.points import Points
 from stanmix.data.rounding import read_rounding
-from stanmix.data.rows import NO_LIMITS, Rows, read_rows, refuse_empty, warn_of_rows
+from stanmix.data.rows import NO_LIMITS, Rows, warn_of_rows
 from stanmix.data.snapping import snapped
-from stanmix.model.families import FAMILIES
 from stanmix.model.spaces import Circle
 from stanmix.parsing.labels import Label, places_of, read_labels
 from stanmix.parsing.overrides import Accepted
@@ -20,6 +19,7 @@ from stanmix.plots.binning import with_lattice
 from stanmix.plots.dial import Dial
 from stanmix.plots.scene import fitted_rows, groups_note, shown_groups
 from stanmix.results import asking
+from stanmix.results.description import angle_rows
 from stanmix.results.fit import Fit
 
 
@@ -33,19 +33,8 @@ def read_angles(
                 raise ValueError(f"`{name}` is for raw data: a Fit brings its own. Leave it out.")
         observations = fitted_rows(data).observations
     else:
-        # Any circular family reads angles the same way.
-        family = next(family for family in FAMILIES.values() if family.circular)
         # A rose is how a heap is seen.
-        rows, space, sectors, column, _ = read_rows(
-            data,
-            family,
-            units=units,
-            limits=NO_LIMITS,
-            counts=counts,
-            components=[],
-            accepted=accepted.also("heap"),
-        )
-        refuse_empty(rows.usable)
+        rows, space, sectors, column, _ = angle_rows(data, units, counts, accepted.also("heap"))
         observations = Observations(rows, space, None, NO_LIMITS)
     if not isinstance(circle := observations.space, Circle):
         raise ValueError(
@@ -117,10 +106,9 @@ def _fitted_levels(
     observations: Observations, by: tuple[str, ...]
 ) -> tuple[Ints, tuple[Label, ...]]:
     """Each row's place, or -1, among the levels that have usable rows; and those levels."""
-    rows = observations.rows
-    columns, by_row = asking.fitted_columns(observations, by)
-    distinct, which = columns.only(by).distinct()
-    which, labels = which[rows.cell if by_row is None else by_row], distinct.row_labels()
-    seen = np.flatnonzero(np.bincount(which[rows.usable]))
+    columns = asking.fitted_columns(observations, by)
+    distinct, which = columns.table.only(by).distinct()
+    which, labels = which[columns.place], distinct.row_labels()
+    seen = np.flatnonzero(np.bincount(which[observations.rows.usable]))
     levels = tuple(labels[j] for j in seen if labels[j] is not None) if by else ()
     return places_of(labels, levels)[which] if by else which, levels

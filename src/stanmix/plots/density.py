@@ -114,10 +114,8 @@ def plot_density(
     canvas: Canvas
     key, note = censoring_key(scene)
     if isinstance(space, Circle) and not unrolled:
-        canvas, note = (
-            Round(Dial(space), top),
-            f"Rings: {density_title(space, scene.y_name).lower()}",
-        )
+        canvas = Round(Dial(space), top)
+        note = f"Rings: {density_title(space, scene.y_name).lower()}"
         axes = canvas.axes(x[heights.argmin()], scene.small)
     else:
         canvas = Flat(space, top, scene.y_name)

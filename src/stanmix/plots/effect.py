@@ -80,8 +80,7 @@ def plot_effect(
             f"`by` must name 1 to {3 - (len(curves) > 1)} columns here; got {len(names)}. "
             "Fix the others with `fit.at`."
         )
-    rows, by_row = asking.fitted_columns(fit.observations, names)
-    rows = rows.only(names)[fit.observations.rows.cell if by_row is None else by_row]
+    rows = asking.fitted_columns(fit.observations, names).by_row
     used = fit.observations.rows.usable & (fit.observations.rows.known < 0)
     alone = len(names) == len(curves) == 1
     axes = [_axis(name, rows.columns[name], used, not j, alone) for j, name in enumerate(names)]

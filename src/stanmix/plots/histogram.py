@@ -33,14 +33,13 @@ def histogram(scene: Scene, bins: Any) -> pd.DataFrame:
     if space.circular:
         edges = drawn = circle_edges(sample, scene.window[0], bins)
         counts = np.array([counts_in(points, edges) for points in by_panel])
-        censored = np.zeros(len(edges) - 1, bool)
     else:
         inner = line_edges(sample, *_measured_range(sample), bins)
         edges = np.concatenate([[-np.inf], inner, [np.inf]])
         counts = np.array([_with_tails(points, inner) for points in by_panel])
         drawn = _drawn_edges(inner, counts / np.maximum(sizes, 1)[:, None])
-        censored = np.zeros(len(edges) - 1, bool)
-        censored[[0, -1]] = (sample.side < 0).any(), (sample.side > 0).any()
+    censored = np.zeros(len(edges) - 1, bool)
+    censored[[0, -1]] = (sample.side < 0).any(), (sample.side > 0).any()
     bars = {"low": edges[:-1], "high": edges[1:], "start": drawn[:-1], "end": drawn[1:]}
     table = pd.DataFrame({name: np.tile(values, scene.count) for name, values in bars.items()})
     table["kind"] = np.tile(np.where(censored, CENSORED, DATA), scene.count)

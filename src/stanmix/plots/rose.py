@@ -142,11 +142,8 @@ def _mean_vectors(
     else:
         vectors, kind = mean_vectors.of_data(panels.points, prob), "confidence"
     unclear = any(one and one.arc is None for one in vectors)
-    return (
-        vectors,
-        f"Arc: {100 * prob:g}% {kind} interval"
-        + ", or a dotted ring if it may point anywhere" * unclear,
-    )
+    ring = ", or a dotted ring if it may point anywhere" * unclear
+    return vectors, f"Arc: {100 * prob:g}% {kind} interval{ring}"
 
 
 def _on_face(dial: Dial, shapes: pd.DataFrame, *angles: str) -> pd.DataFrame:

@@ -18,14 +18,7 @@ from stanmix.model.regression import GROUP
 from stanmix.model.spaces import TURN, Circle, Space, read_angle
 from stanmix.parsing import arguments
 from stanmix.parsing.columns import as_series
-from stanmix.parsing.labels import (
-    Label,
-    find_labels,
-    label_titles,
-    one_or_many,
-    places_of,
-    read_labels,
-)
+from stanmix.parsing.labels import Label, find_labels, label_titles, one_or_many, read_labels
 from stanmix.parsing.overrides import NEW_ROWS
 from stanmix.plots.binning import with_lattice
 from stanmix.plots.style import Facets
@@ -180,10 +173,9 @@ def _fit_data(fit: Fit, population: Population) -> Points:
     fewest = _FEWEST_MATCHED * len(given) if asked.covariates.columns else 1
     if not (alike and own and observations.rows.weights.sum() >= fewest):
         return Points.at(np.zeros(0), observations.space)
-    columns, by_row = asking.fitted_columns(observations, by)
-    distinct, which = columns.only(by).distinct()
-    group = places_of(distinct.row_labels(), population.groups)[which] if by else which
-    if by_row is not None:
+    columns = asking.fitted_columns(observations, by)
+    group = columns.places_among(population.groups)
+    if columns.per_row:
         rows = replace(observations.rows, cell=group + 1)
         table = with_lattice(replace(observations, rows=rows)).table
         return replace(table, cell=table.cell - 1)

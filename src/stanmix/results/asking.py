@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,7 @@ from stanmix.parsing.alignment import RowIndex
 from stanmix.parsing.columns import as_series, refuse_rows
 from stanmix.parsing.covariates import read_covariate
 from stanmix.parsing.formulas import nearest
-from stanmix.parsing.labels import one_or_many, refuse_misspelt
+from stanmix.parsing.labels import Label, one_or_many, places_of, refuse_misspelt
 from stanmix.parsing.overrides import NEW_ROWS
 from stanmix.parsing.readings import read_plain
 from stanmix.parsing.tables import Column, Table, column_of, has_index, named_or_given, read_table
@@ -121,8 +121,8 @@ def _crossed(
         return pd.DataFrame({name: column.reset_index(drop=True)}), None
     arguments.check_cells(40 * len(frame) * len(column), "Those rows", "Give fewer values.")
     old, new = np.divmod(np.arange(len(frame) * len(column)), len(column))
-    twin = columns_in(frame, observations).get(own)
-    crossed = frame.iloc[old].drop(columns=[twin] * (twin not in (None, name)))
+    replaced = columns_in(frame, observations).get(own)
+    crossed = frame.iloc[old].drop(columns=[replaced] * (replaced not in (None, name)))
     crossed = crossed.assign(**{name: column.array.take(new)})
     crossed = crossed.reset_index(drop=True) if len(column) > 1 else crossed
     return crossed, None if sizes is None else sizes[old]
@@ -146,9 +146,9 @@ def columns_in(frame: pd.DataFrame, observations: Observations) -> dict[str, str
         names = [observations.data.group_name, name] if name == GROUP else [name]
         if present := [headers[one] for one in names if one in headers]:
             found[name] = present[0]
-        elif twin := folded.get(names[0].casefold()):
+        elif alike := folded.get(names[0].casefold()):
             raise ValueError(
-                f"The table has the column {twin!r}, and the model's is {names[0]!r}. Rename it."
+                f"The table has the column {alike!r}, and the model's is {names[0]!r}. Rename it."
             )
     return found
 
@@ -183,12 +183,33 @@ def _as_factor(frame: pd.DataFrame, name: str, needed: Mask) -> Column:
 _BY_CHECKS = replace(NEW_ROWS, names=NEW_ROWS.names - {"labels"})
 
 
-def fitted_columns(observations: Observations, names: tuple[str, ...]) -> tuple[Table, Ints | None]:
-    """The cells with these columns too. If that takes a row each, also the rows' places in it."""
+class FittedColumns(NamedTuple):
+    """The model's covariates, and the columns of `by`."""
+
+    table: Table
+    by: tuple[str, ...]
+    per_row: bool  # whether the table has every fitted row, or only the model's cells
+    place: Ints  # of each fitted row in the table
+
+    @property
+    def by_row(self) -> Table:
+        """The columns of `by`, with a row for each fitted row."""
+        own = self.table.only(self.by)
+        return own if self.per_row else own[self.place]
+
+    def places_among(self, levels: tuple[Label, ...]) -> Ints:
+        """For each row of the table, its place among these levels of `by`, or -1."""
+        distinct, which = self.table.only(self.by).distinct()
+        return places_of(distinct.row_labels(), levels)[which] if self.by else which
+
+
+def fitted_columns(observations: Observations, names: tuple[str, ...]) -> FittedColumns:
     rows, frame = observations.rows, observations.data.table
     if all(model_name(name, observations) in rows.cells for name in names):
         own = {name: rows.cells.columns[model_name(name, observations)] for name in names}
-        return rows.cells.beside(Table(own, len(rows.cells))), None
+        return FittedColumns(
+            rows.cells.beside(Table(own, len(rows.cells))), names, False, rows.cell
+        )
     table = rows.cells[rows.cell]
     for name in names:
         if (own_name := model_name(name, observations)) in table:
@@ -205,7 +226,7 @@ def fitted_columns(observations: Observations, names: tuple[str, ...]) -> tuple[
                 "the fit is to be saved."
             )
         table = table.beside(Table({name: column}, len(table)))
-    return table, np.arange(len(table))
+    return FittedColumns(table, names, True, np.arange(len(table)))
 
 
 def population_of(
@@ -223,16 +244,16 @@ def population_of(
         elif asked.rows is not None and name in asked.rows:
             column = _as_factor(asked.rows, name, np.ones(len(given), bool))
             given = given.beside(Table({name: column}, len(given)))
-    table, by_row = fitted_columns(observations, tuple(name for name in by if name not in given))
+    others_by = tuple(name for name in by if name not in given)
+    table, _, per_row, place = fitted_columns(observations, others_by)
     if asked.weights is not None and asked.is_survey:
         if model.swap:
             raise ValueError("A swap model takes no survey weights. Give `at` a table of rows.")
         kept = np.flatnonzero(rows.weights * asked.weights)
-        table = table[kept if by_row is not None else rows.cell[kept]]
-        fitted = Weighted(table, (rows.weights * asked.weights)[kept])
+        fitted = Weighted(table[place[kept]], (rows.weights * asked.weights)[kept])
         points = observations.points(rows, kept)
         return Survey(model, params, fitted, ONE_ROW, by, points, split=split)
-    sizes = observations.cell_sizes if by_row is None else rows.weights * (rows.known < 0)
+    sizes = rows.weights * (rows.known < 0) if per_row else observations.cell_sizes
     if not sizes.any():
         sizes = np.ones(len(table))
     weights = np.ones(len(given)) if asked.weights is None else asked.weights
@@ -240,9 +261,7 @@ def population_of(
     model = replace(model, regression=regression)
     others = None
     if rows.non_targets is not None:
-        others = NonTargets(
-            table, sizes, rows.non_targets[rows.cell if by_row is not None else ...]
-        )
+        others = NonTargets(table, sizes, rows.non_targets[rows.cell if per_row else ...])
     fitted, asked_about = Weighted(table, sizes), Weighted(given, weights)
     return Population(model, params, fitted, asked_about, by, split=split, non_targets=others)
 

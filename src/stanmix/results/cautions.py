@@ -19,7 +19,7 @@ from stanmix.model.terms import MEAN
 from stanmix.parsing.tables import Table
 from stanmix.results import infection
 from stanmix.results.evidence import MISFIT, Evidence
-from stanmix.results.rowwise import ensemble_membership
+from stanmix.results.membership_draws import ensemble_membership
 
 # Two normals of equal weight and sd score this when their means are 1.6 sd apart.
 _LEAST_SEPARATION = 0.4

@@ -47,10 +47,9 @@ def check_levels(
     fitted: Population, positives: tuple[int, ...], observations: Observations
 ) -> None:
     """Refuse the prevalence by a column that matters, and that the model leaves out."""
-    columns, by_row = asking.fitted_columns(observations, fitted.by)
-    if by_row is not None:
-        levels = columns.only(fitted.by)
-        refuse_unmodelled(fitted.model, observations, fitted.params, levels, positives)
+    columns = asking.fitted_columns(observations, fitted.by)
+    if columns.per_row:
+        refuse_unmodelled(fitted.model, observations, fitted.params, columns.by_row, positives)
 
 
 @dataclass(frozen=True)

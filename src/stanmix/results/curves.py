@@ -10,7 +10,7 @@ from stanmix.model.ensemble import Ensemble
 from stanmix.model.population import Population
 from stanmix.model.spaces import Circle
 from stanmix.parsing import arguments
-from stanmix.results.new_rows import with_columns
+from stanmix.results.levels import with_columns
 from stanmix.results.rowwise import interpolated
 from stanmix.results.summaries import interval_levels
 

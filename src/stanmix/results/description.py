@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from stanmix.arrays import Floats
-from stanmix.data.rows import NO_LIMITS, read_rows, refuse_empty, warn_of_rows
+from stanmix.data.rows import NO_LIMITS, Input, read_rows, refuse_empty, warn_of_rows
 from stanmix.model.families import FAMILIES
 from stanmix.model.spaces import Circle
 from stanmix.parsing.overrides import Accepted
@@ -43,16 +43,7 @@ def describe(
         >>> sm.describe(["23:00", "01:00", "03:00"])[["n", "mean"]].round(1).tolist()
         [3.0, 1.0]
     """
-    rows, circle, *_ = read_rows(
-        y,
-        FAMILIES["von_mises"],
-        units=units,
-        limits=NO_LIMITS,
-        counts=counts,
-        components=[],
-        accepted=Accepted.read(accept),
-    )
-    refuse_empty(rows.usable)
+    rows, circle, *_ = angle_rows(y, units, counts, Accepted.read(accept))
     warn_of_rows(rows, stacklevel=3)
     n = rows.ties.total
     direction, length = _resultant(circle.to_internal(rows.ties.values), rows.ties.counts)
@@ -67,6 +58,17 @@ def describe(
         },
         dtype=float,
     )
+
+
+def angle_rows(y: Any, units: Any, counts: Any, accepted: Accepted) -> Input:
+    """A column of angles that has no model."""
+    # Any circular family reads angles the same way.
+    family = next(family for family in FAMILIES.values() if family.circular)
+    found = read_rows(
+        y, family, units=units, limits=NO_LIMITS, counts=counts, components=[], accepted=accepted
+    )
+    refuse_empty(found.rows.usable)
+    return found
 
 
 def _resultant(angles: Floats, counts: Floats) -> tuple[float, float]:

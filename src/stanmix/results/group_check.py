@@ -13,7 +13,7 @@ from stanmix.model.regression import GROUP
 from stanmix.model.spaces import TURN
 from stanmix.model.specification import Model
 from stanmix.model.terms import CURVE, MEAN
-from stanmix.parsing.labels import label_titles, places_of
+from stanmix.parsing.labels import label_titles
 from stanmix.parsing.tables import Column, Table
 from stanmix.results import asking
 from stanmix.results.shape_check import bin_edges
@@ -69,10 +69,8 @@ def contradiction(
     else:
         behind = np.append(0, np.cumsum(gaps[worst]))
         first, last = int(behind.argmin()), int(behind.argmax())
-        ends, inside = (
-            list(edges[[first, last]]),
-            (np.arange(arcs) - first) % arcs < (last - first) % arcs,
-        )
+        ends = list(edges[[first, last]])
+        inside = (np.arange(arcs) - first) % arcs < (last - first) % arcs
     names = " and ".join(f"`{x}`" for x in _names(fitted, observations))
     low, high = (reading_text(model.space, end) for end in ends)
     (label,) = label_titles([fitted.groups[places[worst]]])
@@ -102,10 +100,9 @@ def _remedy(fitted: Population, observations: Observations) -> str:
 
 def _rows_by_level(fitted: Population, observations: Observations) -> tuple[Points, Ints]:
     rows = observations.rows
-    columns, by_row = asking.fitted_columns(observations, fitted.by)
-    distinct, which = columns.only(fitted.by).distinct()
-    level = places_of(distinct.row_labels(), fitted.groups)[which]
-    if by_row is None:
+    columns = asking.fitted_columns(observations, fitted.by)
+    level = columns.places_among(fitted.groups)
+    if not columns.per_row:
         points = observations.table.sample
         level = level[points.cell]
     else:

@@ -1,5 +1,7 @@
 """Answers as tables, labelled by the levels of `by`."""
 
+from typing import Any
+
 import pandas as pd
 
 from stanmix.arrays import Floats
@@ -40,3 +42,8 @@ def peaks_by_level(population: Population, prob: float) -> pd.DataFrame:
     draws = min(DRAWS, max(_MOST_CURVES // max(len(population.groups), 1), _FEWEST_DRAWS))
     tables = [peak_table(one, prob) for one in population.thinned(draws).each_group()]
     return pd.concat(tables).set_axis(under_levels(population, [one.index for one in tables]))
+
+
+def with_columns(table: pd.DataFrame, columns: dict[str, Any]) -> pd.DataFrame:
+    """With covariates added. One whose name is taken gets a trailing underscore."""
+    return table.assign(**{name + "_" * (name in table): x for name, x in columns.items()})
