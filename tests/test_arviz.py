@@ -166,6 +166,15 @@ def test_helpers_and_plots_take_extracted_draws(line, tree, midnight):
         assert abs(lines["value"].item() - midnight.draws["mu"].mean()) < 0.3
 
 
+def test_true_components_go_with_the_nearest_extracted_ones(clock_fit):
+    truth = {"mu_0": "23:54", "mu_1": 6, "kappa_0": 9, "kappa_1": 6}
+    direct, through = (
+        sm.plot_posterior(draws, true_param_values=truth).layers[-1].geom.data["value"].tolist()
+        for draws in (clock_fit, az.extract(clock_fit.to_arviz()))
+    )
+    assert through == approx(direct) == [6, 23.9, 6, 9]
+
+
 def test_the_log_prior_is_scipys(line, tree):
     found, draws = tree["log_prior"], line.draws
     for variable, expected in [

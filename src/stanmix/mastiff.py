@@ -30,9 +30,28 @@ def simulate_mixture_of_two_normals(
     sd_groups: float = 1.0,
     seed: Any = None,
 ) -> Simulation:
-    """Rows with columns y, d (1 for the upper component) and, unless `groups` is None, group.
+    """Simulate readings from two normal classes, as mastiff's function of this name does.
 
-    `mu_1` defaults to mu_0 + 3, and `p` is the median group's weight of the upper component.
+    Args:
+        n: The number of rows.
+        groups: The groups' labels, or None for no groups.
+        group_frequencies: Each group's relative size, as a list or by label. Equal by default.
+        mu_0: The mean of the lower class.
+        mu_1: The mean of the upper class; `mu_0 + 3` by default.
+        sd_0: The standard deviation of the lower class.
+        sd_1: The standard deviation of the upper class.
+        p: The share of the upper class in the median group.
+        sd_groups: The standard deviation between groups of the log odds of that share.
+        seed: A whole number, for the same rows every time.
+
+    Returns:
+        A `Simulation`. Its `data` has `n` rows, with the columns `y`, `d` (1 for the upper class)
+        and, if there are groups, `group`.
+
+    Example:
+        >>> sim = sm.simulate_mixture_of_two_normals(200, p=0.3, seed=1)
+        >>> list(sim.data)
+        ['y', 'd', 'group']
     """
     mu_0 = arguments.finite_number(mu_0, "mu_0")
     mu_1 = mu_0 + 3 if mu_1 is None else arguments.finite_number(mu_1, "mu_1")
@@ -72,15 +91,34 @@ def estimate_mixture_of_two_normals(
     compress: bool = True,
     **data: Any,
 ) -> Fit:
-    """Fit two normals, with the upper one's weight named p.
+    """Fit two normal classes, with mastiff's names and priors.
 
     Args:
-        prior_boundaries: {name: (lower, upper)}, or a DataFrame of param, lower and upper, for
-            uniform priors. mu_1 is uniform from max(its lower bound, mu_0). A parameter that is
-            left out keeps its default prior.
+        y: The readings.
+        prior_boundaries: `{name: (lower, upper)}`, or a DataFrame of `param`, `lower` and `upper`,
+            for uniform priors. `mu_1` is uniform from its lower bound or `mu_0`, whichever is
+            higher. A parameter that is left out keeps its default prior.
+        groups: Each row's group. Groups differ only in the share of the upper class.
         sample_posterior_not_prior: False samples the prior alone.
-        **data: `counts`, `limits`, `resolution`, `rounding`, `known` and `accept`. These and the
-            other arguments are as for `estimate`.
+        report_stan_progress: Whether to show Stan's own progress.
+        fixed: `{name: value}` for parameters that are known.
+        equal_spread: Whether the classes share one standard deviation.
+        chains: The number of independent runs of the sampler.
+        draws: The draws kept from each chain.
+        cores: How many chains run at once; by default, as many as there are cores.
+        seed: A whole number, for the same draws every time.
+        compress: False gives Stan every distinct value, which is far slower.
+        **data: `counts`, `limits`, `resolution`, `rounding`, `known` and `accept`, as for
+            `estimate`.
+
+    Returns:
+        A `Fit`, in which `p` is the share of the upper class and `p_for_A` is that in group A.
+
+    Example:
+        >>> y = sm.simulate_mixture_of_two_normals(200, seed=1).data["y"]
+        >>> fit = sm.estimate_mixture_of_two_normals(y, {"p": (0, 1)}, seed=1)
+        >>> list(fit.draws)
+        ['mu_0', 'mu_1', 'sd_0', 'sd_1', 'p']
     """
     priors = _read_boundaries(prior_boundaries)
     if groups is None:

@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Mapping
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from stanmix.arrays import Floats
 from stanmix.model.ensemble import Ensemble
-from stanmix.model.parameters import suffixed
-from stanmix.model.spaces import read_position
+from stanmix.model.families import FAMILIES
+from stanmix.model.parameters import Params, suffixed
+from stanmix.model.spaces import Circle, read_position
 from stanmix.parsing import arguments
 
 
@@ -30,6 +33,21 @@ def nearest_components(ensemble: Ensemble, mu: Floats, width: Floats) -> dict[in
     apart = ensemble.space.difference(mu[:, None], own_mu)
     wider = np.nan_to_num(width[:, None] - own_width)
     return cheapest_pairs(np.square(apart) + np.square(wider))
+
+
+def ensemble_of(draws: pd.DataFrame, angles: Mapping[str, Circle]) -> Ensemble | None:
+    """Enough of a circular mixture to match components by, if the draws hold several means."""
+    means = list(takewhile(angles.__contains__, suffixed("mu", arguments.MAX_COMPONENTS)))
+    if len(means) < 2 or not set(means) <= set(draws):
+        return None
+    circle, k = angles[means[0]], len(means)
+    mu = circle.to_internal(draws[means].to_numpy(float))
+    # Spreads that are all alike favour no match.
+    family, spread = FAMILIES["von_mises"], np.ones_like(mu)
+    for own in FAMILIES.values():
+        if own.circular and set(names := suffixed(own.spread_name, k)) <= set(draws):
+            family, spread = own, draws[names].to_numpy(float)
+    return Ensemble.typical(family, circle, Params.plain(mu, spread, np.full_like(mu, 1 / k)), ())
 
 
 def renumbered_truth(truth: Mapping[str, Any], ensemble: Ensemble) -> dict[str, Any]:

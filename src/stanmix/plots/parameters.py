@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stanmix.results.summaries import draws_of
+from stanmix.results.draw_sources import draws_of
 
 _MOST_PANELS = 36
 

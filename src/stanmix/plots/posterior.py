@@ -16,11 +16,11 @@ from stanmix.model.spaces import Circle, Line, read_position
 from stanmix.parsing import arguments
 from stanmix.plots import style
 from stanmix.plots.dial import Dial
-from stanmix.plots.matching import renumbered_truth
+from stanmix.plots.matching import ensemble_of, renumbered_truth
 from stanmix.plots.parameters import by_parameter, chosen_parameters, read_draws, refuse_unknown
 from stanmix.plots.style import p9
+from stanmix.results.draw_sources import angles_of
 from stanmix.results.fit import Fit
-from stanmix.results.summaries import angles_of
 from stanmix.results.turns import on_turn_of
 
 _ROOM, _BINS = 20, 30
@@ -35,18 +35,28 @@ def plot_posterior(
     transforms: Mapping[str, Callable[[Any], Any]] | None = None,
     labels: Mapping[str, str] | None = None,
 ) -> ggplot:
-    """A histogram of each parameter's draws.
+    """Draw a histogram of each parameter's draws, with its prior and true value if given.
 
     Args:
-        posterior_samples: A Fit, a DataFrame of draws, a CmdStanPy fit or ArviZ data.
-        prior_samples: The same, from the prior. The view stays near the posterior, and the
-            prior keeps its true density where that cuts it off.
-        true_param_values: By name; those of parameters not drawn are ignored. For a circular
-            Fit, each true component goes with the nearest estimated one, on the nearest turn.
+        posterior_samples: A `Fit`, a DataFrame of draws, a CmdStanPy fit, or ArviZ data, such as
+            the result of `arviz.extract`.
+        prior_samples: The same, from the prior, such as `fit.sample_prior()`. The view stays near
+            the posterior, and the prior keeps its true density where that cuts it off.
+        true_param_values: By name, such as a simulation's `params`. Those of parameters that are
+            not drawn are ignored. On a circle, each true component goes with the nearest
+            estimated one.
         params_desired: The names to draw, in order. By default all are, up to 20; with more,
             those for single groups are left out.
         transforms: By name, a function of an array, for the draws and the true value alike.
-        labels: By name, the panel's title.
+        labels: By name, the title of that parameter's histogram.
+
+    Returns:
+        A plotnine plot, with a histogram for each parameter.
+
+    Example:
+        >>> sim = sm.simulate("normal", 100, mu=5, sd=1, seed=1)
+        >>> fit = sm.estimate(sim.data["y"], "normal", seed=1)
+        >>> plot = sm.plot_posterior(fit, fit.sample_prior(), sim.params)
     """
     posterior = read_draws(posterior_samples, "posterior_samples")
     names, caption = chosen_parameters(posterior, params_desired, _ROOM)
@@ -66,6 +76,8 @@ def plot_posterior(
         circle, model = fit.model.space, fit.model
         typical = Ensemble.typical(model.family, circle, fit.posterior.params, model.extras)
         truth = renumbered_truth(truth, typical)
+    elif found := ensemble_of(posterior, angles):
+        truth = renumbered_truth(truth, found)
 
     bars = []
     marks: list[tuple[int, float]] = []

@@ -15,12 +15,21 @@ _ROOM = 9
 
 
 def plot_trace(samples: Any, params_desired: Any = None) -> ggplot:
-    """A panel per parameter and a line per chain.
+    """Draw the path of each chain, a run of the sampler, through its draws.
+
+    Chains that have converged overlap in one level band. One that drifts or stays apart has not.
 
     Args:
-        samples: A Fit, a DataFrame of draws, a CmdStanPy fit or ArviZ data.
+        samples: A `Fit`, a DataFrame of draws, a CmdStanPy fit or ArviZ data.
         params_desired: The names to draw, in order. By default all are, up to 9; with more,
             those for single groups are left out.
+
+    Returns:
+        A plotnine plot, with a graph for each parameter and a line for each chain.
+
+    Example:
+        >>> y = sm.simulate("normal", 100, mu=5, sd=1, seed=1).data["y"]
+        >>> plot = sm.plot_trace(sm.estimate(y, "normal", seed=1), ["mu"])
     """
     draws = read_draws(samples, "samples")
     names, note = chosen_parameters(draws, params_desired, _ROOM)

@@ -3,6 +3,7 @@
 import os
 import textwrap
 from collections.abc import Mapping, Sequence
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from stanmix.parsing import arguments
 from stanmix.parsing.labels import Label, label_index, label_text, label_titles
 from stanmix.results import storage
 from stanmix.results.fit import Fit
+from stanmix.results.page import Alert, Block, Table, as_html, as_text
 from stanmix.results.summaries import summarise
 
 _PREVALENCE = "prevalence"
@@ -20,11 +22,20 @@ _MOST_LINES = 15
 
 
 class Fits(dict[Label, Fit]):
-    """What `estimate_many` returns: a dict of the fits that succeeded.
+    """What `estimate_many` returns: a dict of the fits that succeeded, by their keys.
+
+    Printed, it gives a line for each fit. In a notebook it is a table, with any warnings below.
 
     Attributes:
         failures: The exception of each fit that failed, by its key.
         names: What each part of a key is called. If there are several, the keys are tuples.
+
+    Example:
+        >>> sim = sm.simulate("normal", 200, mu=5, sd=1, seed=1)
+        >>> plates = {"a": sim.data["y"], "b": sim.data["y"] + 1}
+        >>> fits = sm.estimate_many(plates, "normal", seed=1)
+        >>> list(fits), fits.failures
+        (['a', 'b'], {})
     """
 
     def __init__(
@@ -47,10 +58,23 @@ class Fits(dict[Label, Fit]):
         return {key: now[key] for key in self._order if key in now} | now
 
     def summary(self, prob: float = 0.95) -> pd.DataFrame:
-        """The rows of each fit's `summary` and, for a mixture on the line, its prevalence.
+        """Every fit's parameters in one table, with the prevalence of any mixture on the line.
 
-        `error` says why a row has no numbers. A fit that failed has such a row for each parameter
-        that the others share. `problems` and `cautions` are those of the fit's `diagnostics`.
+        Args:
+            prob: The probability that each interval holds.
+
+        Returns:
+            A DataFrame indexed by (key, parameter), with the columns of `Fit.summary`, and three
+            of text. `error` says why a row has no numbers: a fit that failed has such a row for
+            each parameter that the others share. `problems` and `cautions` are those of the
+            fit's `diagnostics`.
+
+        Example:
+            >>> sim = sm.simulate("normal", 200, mu=5, sd=1, seed=1)
+            >>> plates = {"a": sim.data["y"], "b": sim.data["y"] + 1}
+            >>> fits = sm.estimate_many(plates, "normal", seed=1)
+            >>> fits.summary()["mean"].round().xs("mu", level="parameter").to_dict()
+            {'a': 5.0, 'b': 6.0}
         """
         prob = arguments.probability(prob, "prob")
         tables = {key: _table(fit, prob) for key, fit in self.items()}
@@ -78,22 +102,45 @@ class Fits(dict[Label, Fit]):
         """Write one netCDF file, which `load` opens whole and in which each fit is a group.
 
         It holds what `Fit.save` would of each fit, and each failure's type and message.
+
+        Args:
+            path: Where to write. A file that is already there is replaced.
+
+        Example:
+            >>> sim = sm.simulate("normal", 200, mu=5, sd=1, seed=1)
+            >>> plates = {"a": sim.data["y"], "b": sim.data["y"] + 1}
+            >>> fits = sm.estimate_many(plates, "normal", seed=1)
+            >>> fits.save("fits.nc")
+            >>> list(sm.load("fits.nc"))
+            ['a', 'b']
         """
         outcomes = {key: _for_saving(key, one) for key, one in self._outcomes().items()}
         storage.write_many(path, storage.Many(outcomes, self.names))
 
-    def __repr__(self) -> str:
+    def _page(self, in_full: bool) -> list[Block]:
+        """A line for each of the first fits or, `in_full`, a table and then all their notes."""
         outcomes = self._outcomes()
-        shown = list(outcomes)[:_MOST_LINES]
-        titles = label_titles(shown)
-        width = max(map(len, titles), default=0)
-        by = ", ".join(map(label_text, self.names))
+        shown = dict(islice(outcomes.items(), _MOST_LINES))
+        titles, by = label_titles(list(shown)), ", ".join(map(label_text, self.names))
         failed = f", and {len(self.failures):,} that failed" * bool(self.failures)
-        lines = [f"{len(self):,} fit{'s' * (len(self) != 1)} by {by}{failed}"]
-        for key, title in zip(shown, titles, strict=True):
-            lines.append(f"  {title:{width}}  {_in_brief(outcomes[key])}")
-        lines += [f"  ... and {len(outcomes) - len(shown):,} more"] * (len(outcomes) > len(shown))
-        return "\n".join([*lines, "summary() has the parameters, and every message in full."])
+        blocks: list[Block] = [f"{len(self):,} fit{'s' * (len(self) != 1)} by {by}{failed}"]
+        named = list(zip(titles, shown.values(), strict=True))
+        if in_full:
+            table = pd.DataFrame([_brief(one) for _, one in named], pd.Index(titles, name=by))
+            blocks.append(Table(table.fillna("")))
+            blocks += [Alert(f"{title}. {note}") for title, one in named for note in _notes(one)]
+        else:
+            width = max(map(len, titles), default=0)
+            blocks += [f"  {title:{width}}  {_in_a_line(one)}" for title, one in named]
+        if more := len(outcomes) - len(shown):
+            blocks.append(f"  ... and {more:,} more")
+        return [*blocks, "summary() has the parameters, and every message in full."]
+
+    def __repr__(self) -> str:
+        return as_text(self._page(in_full=False))
+
+    def _repr_html_(self) -> str:
+        return as_html(self._page(in_full=True))
 
 
 def _message(error: BaseException) -> str:
@@ -134,16 +181,31 @@ def _index(levels: list[list[Label]], names: list[Label]) -> pd.MultiIndex:
     return pd.MultiIndex(labels, codes, names=distinct)
 
 
-def _in_brief(outcome: Fit | BaseException) -> str:
+def _brief(outcome: Fit | BaseException) -> dict[str, str]:
+    """Its n, and any prevalence."""
     if isinstance(outcome, BaseException):
-        return textwrap.shorten(f"failed: {_message(outcome)}", 80, placeholder=" ...")
-    parts = [f"n = {outcome.observations.table.total:,.0f}"]
+        return {"n": "failed"}
+    cells = {"n": f"{outcome.observations.table.total:,.0f}"}
     if (table := _prevalence(outcome, 0.95)) is not None:
         row = table.iloc[0]
         estimate = f"{row['median']:.3f} (95%: {row['lower']:.3f} to {row['upper']:.3f})"
         estimate = estimate if outcome.model.is_identified else "unknown"
-        parts.append(f"prevalence {'refused' if row['error'] else estimate}")
+        cells[_PREVALENCE] = "refused" if row["error"] else estimate
+    return cells
+
+
+def _notes(outcome: Fit | BaseException) -> list[str]:
+    if isinstance(outcome, BaseException):
+        return [f"Failed: {_message(outcome)}"]
     diagnostics = outcome.diagnostics
+    return str(diagnostics).splitlines() if diagnostics.problems + diagnostics.cautions else []
+
+
+def _in_a_line(outcome: Fit | BaseException) -> str:
+    if isinstance(outcome, BaseException):
+        return textwrap.shorten(f"failed: {_message(outcome)}", 80, placeholder=" ...")
+    cells, diagnostics = _brief(outcome), outcome.diagnostics
+    parts = [f"n = {cells.pop('n')}", *map(" ".join, cells.items())]
     for kind, notes in (("problem", diagnostics.problems), ("caution", diagnostics.cautions)):
         parts += [f"{len(notes)} {kind}{'s' * (len(notes) > 1)}"] * bool(notes)
     return ", ".join(parts)
@@ -152,7 +214,7 @@ def _in_brief(outcome: Fit | BaseException) -> str:
 def _for_saving(key: Label, outcome: Fit | BaseException) -> storage.Parts | storage.SavedFailure:
     if isinstance(outcome, BaseException):
         return storage.SavedFailure.of(outcome)
-    if outcome.asked.rows is not None or outcome.asked.is_survey:
+    if outcome.is_view:
         raise ValueError(
             f"{key!r} is the result of `at`, which a file can't hold. Save the fit itself, and "
             "call `at` again after `load`."

@@ -17,7 +17,7 @@ from stanmix.model.regression import GROUP, Regression
 from stanmix.model.specification import Model
 from stanmix.model.terms import WEIGHTS, Levels
 from stanmix.parsing.tables import Column, Table
-from stanmix.results import saved_labels, saved_parts
+from stanmix.results import saved_index, saved_labels, saved_parts
 
 
 def read(arrays: Mapping[str, AnyArray]) -> tuple[Model, Observations, Posterior, bool]:
@@ -31,7 +31,7 @@ def read(arrays: Mapping[str, AnyArray]) -> tuple[Model, Observations, Posterior
         known=np.maximum(-1 - source, -1).astype(np.int8),
         cell=np.zeros(len(source), np.int8),
         counts=arrays.get("counts"),
-        index=saved_parts.index(header),
+        index=saved_index.read(header),
         missing=header["missing"],
     )
     regression = Regression()

@@ -19,7 +19,7 @@ from stanmix.model.parameters import Params
 from stanmix.model.specification import Model
 from stanmix.parsing.labels import as_label
 from stanmix.parsing.tables import Column, Table
-from stanmix.results import saved_parts, saved_regression
+from stanmix.results import saved_index, saved_parts, saved_regression
 from stanmix.results.saved_labels import decode, encode
 
 # By variable: the names of its dimensions, and its values.
@@ -119,7 +119,7 @@ def read(arrays: Mapping[str, AnyArray]) -> tuple[Model, Observations, Posterior
         known=arrays["known"],
         cell=arrays["cell"],
         counts=arrays.get("counts"),
-        index=saved_parts.index(header),
+        index=saved_index.read(header),
         cells=Table(covariates, 1 if by_cell is None else len(by_cell)),
         non_targets=arrays.get("non_targets"),
         missing=header["missing"],

@@ -8,7 +8,23 @@ from stanmix.results.fits import Fits
 
 
 def load(path: str | os.PathLike[str]) -> Fit | Fits:
-    """Read what `Fit.save` or `Fits.save` wrote. It needs no CmdStan."""
+    """Open a file that `Fit.save` or `Fits.save` wrote, with this or any earlier release.
+
+    It needs no Stan. A truncated, damaged, foreign or newer file raises `ValueError`.
+
+    Args:
+        path: The file.
+
+    Returns:
+        The `Fit` or `Fits` that was saved.
+
+    Example:
+        >>> y = sm.simulate("normal", 400, mu=5, sd=1, seed=1).data["y"]
+        >>> fit = sm.estimate(y, "normal", seed=1)
+        >>> fit.save("fit.nc")
+        >>> sm.load("fit.nc").draws.equals(fit.draws)
+        True
+    """
     saved = storage.read(path)
     if not isinstance(saved, storage.Many):
         return Fit(*saved)

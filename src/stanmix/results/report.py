@@ -1,4 +1,4 @@
-"""The text of a printed fit."""
+"""What a fit shows of itself, when printed or in a notebook."""
 
 import textwrap
 from collections.abc import Sequence
@@ -6,42 +6,85 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from stanmix.arrays import Floats
 from stanmix.data.observations import Observations
 from stanmix.model.naming import Quantity
 from stanmix.model.parameters import suffixed
-from stanmix.model.position_text import angle_texts, degree_sign
-from stanmix.model.priors import Prior
-from stanmix.model.spaces import TURN, Circle, Line
+from stanmix.model.spaces import Circle, Line
 from stanmix.model.specification import Model
 from stanmix.model.terms import CURVE, MEAN, WEIGHTS
 from stanmix.model.titles import component_titles
 from stanmix.parsing.labels import listed
+from stanmix.results.asking import Asked
+from stanmix.results.circle_report import shape_lines
 from stanmix.results.diagnostics import Diagnostics
 from stanmix.results.evidence import Evidence
+from stanmix.results.page import WIDTH, Alert, Block, Table
+from stanmix.results.prior_report import prior_lines
+from stanmix.results.table_report import table_of
 
-_MOST_ROWS = 60
 _MOST_CELLS = 25_000_000
 
 
 def report(
-    model: Model,
-    observations: Observations,
+    evidence: Evidence,
     summary: pd.DataFrame,
     quantities: list[Quantity],
     diagnostics: Diagnostics,
-    *,
-    chains: int,
-    draws: int,
     is_prior: bool,
-    prevalence: str,
-    hidden: Sequence[int],
-    shape: list[str],
-) -> str:
-    lines = [_headline(model, observations, is_prior), *_data_notes(observations)]
+) -> list[Block]:
+    model, observations = evidence.model, evidence.observations
+    blocks: list[Block] = [_headline(model, observations, is_prior), *_data_notes(observations)]
+    blocks += _model_notes(model, observations)
+    blocks += ["", "Priors", *map(_indented, prior_lines(model)), ""]
+    if len(summary):
+        table, more = table_of(summary, quantities, model.space)
+        blocks += [Table(table), *[f"... and {more:,} more rows in summary()."] * bool(more), ""]
+    if not is_prior:
+        blocks += _answers(evidence, summary)
+    blocks += _sampling(diagnostics, *evidence.posterior.statistics.shape[:2])
+    verdict = str(diagnostics).splitlines()
+    return [
+        *blocks,
+        *(map(Alert, verdict) if diagnostics.problems + diagnostics.cautions else verdict),
+    ]
+
+
+def asked_about(asked: Asked) -> list[Block]:
+    """What comes before the report of a fit that `at` gave."""
+    rows, weighted = asked.rows, " by their weights" * (asked.weights is not None)
+    about = f"the fitted rows{weighted}." if rows is None else f"these rows{weighted}:"
+    listing = [] if rows is None else [Table(rows, 10)]
+    return [f"Answers are about {about}", *listing, "", "They come from this posterior:"]
+
+
+def _answers(evidence: Evidence, summary: pd.DataFrame) -> list[str]:
+    means = _class_means(evidence.model, evidence.observations, summary, evidence.hidden_classes)
+    lines = [textwrap.fill(text, WIDTH) for text in (_prevalence(evidence), means) if text]
+    lines += [""] * bool(lines)
+    if shape := shape_lines(evidence):
+        lines += [shape[0], *map(_indented, shape[1:]), ""]
+    return lines
+
+
+def _sampling(diagnostics: Diagnostics, chains: int, draws: int) -> list[str]:
+    sampling = f"{chains} chains of {draws:,} draws"
+    if diagnostics.nodes:
+        sampling += (
+            f", {diagnostics.divergences} divergent. Sampled on {diagnostics.nodes:,} weighted "
+            f"points (log-likelihood error {diagnostics.compression_error:.2g})"
+        )
+    lines = [sampling + "."]
+    if len(diagnostics.mode_masses) > 1:
+        masses = ", ".join(f"{mass:.1%}" for mass in diagnostics.mode_masses)
+        lines.append(f"Separate modes hold {masses} of the mass; R-hat and ESS are within modes.")
+    return lines
+
+
+def _model_notes(model: Model, observations: Observations) -> list[str]:
+    lines = []
     if model.regression.formulas:
         lines += ["Formulas", *(f"  {text}" for text in model.regression.formulas)]
-        lines += textwrap.wrap(scales_note(model), 100)
+        lines += textwrap.wrap(scales_note(model), WIDTH)
     columns = observations.rows.cells.only(model.regression.covariates([CURVE])).columns
     if numbers := [name for name, column in columns.items() if column.labels is None]:
         lines.append(f"The curve changes steadily with {listed(numbers)}; C() would make levels.")
@@ -60,28 +103,10 @@ def report(
             f"{len(model.groups)} groups, which change the weights{only}. "
             "A plain weight is the median group's;\nprevalence() gives the overall share."
         )
-    lines += ["", "Priors", *(x for line in _priors(model) for x in _indented(line)), ""]
-    lines += [_table(summary, quantities, model), ""] if len(summary) else []
-    means = "" if is_prior else _class_means(model, observations, summary, hidden)
-    answers = prevalence, means
-    lines += [line for text in answers for line in textwrap.wrap(text, 100)] + [""] * any(answers)
-    lines += [*shape[:1], *(x for line in shape[1:] for x in _indented(line)), ""] * bool(shape)
-    sampling = f"{chains} chains of {draws:,} draws"
-    if diagnostics.nodes:
-        sampling += (
-            f", {diagnostics.divergences} divergent. Sampled on {diagnostics.nodes:,} weighted "
-            f"points (log-likelihood error {diagnostics.compression_error:.2g})"
-        )
-    lines.append(sampling + ".")
-    if len(diagnostics.mode_masses) > 1:
-        masses = ", ".join(f"{mass:.1%}" for mass in diagnostics.mode_masses)
-        lines.append(f"Separate modes hold {masses} of the mass; R-hat and ESS are within modes.")
-    for line in str(diagnostics).splitlines():
-        lines += textwrap.wrap(line, 100, subsequent_indent="  ")
-    return "\n".join(lines)
+    return lines
 
 
-def prevalence_line(evidence: Evidence) -> str:
+def _prevalence(evidence: Evidence) -> str:
     """Of the fitted rows, where the top component can be taken for the positives."""
     if not evidence.has_classes or evidence.contradiction:
         return ""
@@ -121,9 +146,9 @@ def _three_digits(value: float) -> str:
     return f"{float(f'{value:.3g}'):g}"
 
 
-def _indented(line: str) -> list[str]:
-    return textwrap.wrap(
-        line, 100, initial_indent="  ", subsequent_indent="    ", break_on_hyphens=False
+def _indented(line: str) -> str:
+    return textwrap.fill(
+        line, WIDTH, initial_indent="  ", subsequent_indent="    ", break_on_hyphens=False
     )
 
 
@@ -179,93 +204,3 @@ def _data_notes(observations: Observations) -> list[str]:
     notes = ", ".join(f"{count:,.0f} {what}" for what, count in counts.items() if count)
     lines = [f"Rows: {notes}."] if notes else []
     return lines + ([f"Values are {observations.rounding}."] if observations.rounding else [])
-
-
-def _priors(model: Model) -> list[str]:
-    described = {name: str(prior) for name, prior in model.named_priors().items()}
-    described.pop("amplitude", None)
-    if term := model.regression.catalytic:
-        for effect in model.regression.effects:
-            if model.regression.terms[effect.term] is term and not effect.sd and term.basis.any():
-                described["ln force"] = f"{effect.priors[0]} about the bands' mean"
-    for name, prior in zip(described, model.means[: model.k], strict=False):
-        if model.space.circular and prior == Prior("uniform", 0, TURN):
-            described[name] = "uniform on the circle"
-    if model.opposite:
-        described["mu_1"] = "half a turn from mu_0"
-    if model.conditional:
-        described["mu_1"] += ", given that it is above mu_0"
-    if model.grid:
-        described[model.family.spread_name] = (
-            f"on a grid of {len(model.grid)} values from {min(model.grid)[0]:g} to "
-            f"{max(model.grid)[0]:g}, summed out"
-        )
-    if model.size > 1:
-        name, text = _weight_prior(model)
-        described[name] = text
-    for name, (prior, relative) in model.coefficient_priors().items():
-        described[name] = f"{prior}" + " about the typical value" * relative
-    by_text: dict[str, list[str]] = {}
-    for name, text in described.items():
-        by_text.setdefault(text, []).append(name)
-    lines = [f"{listed(names)}: {text}" for text, names in by_text.items()]
-    lines = lines if len(lines) <= _MOST_ROWS else [*lines[:_MOST_ROWS], "..."]
-    if model.smooth:
-        kernels = len(model.smooth.kernels.centres)
-        return [
-            *lines,
-            f"The log weights of {kernels} fixed kernels are a curve, as smooth as the data ask.",
-        ]
-    if isinstance(model.space, Line) and model.k > 1:
-        where = " in the typical row" * model.regression.moves(MEAN)
-        lines.append(f"The means are kept in increasing order{where}.")
-    if model.size > 1 and any(prior.free for prior in model.spreads):
-        unit = model.space.name if isinstance(model.space, Circle) else "custom"
-        floor = f"{model.floor * model.space.scale:.3g}" + f" {unit}" * (unit != "custom")
-        floor = floor.replace("compass", "degrees")
-        lines.append(f"No component may be narrower than {floor}, so that ties make no spikes.")
-    return lines
-
-
-def _weight_prior(model: Model) -> tuple[str, str]:
-    names = [f"p_{label}" for label in model.components]
-    if not model.weights_free:
-        return ", ".join(names), "fixed at " + ", ".join(f"{p:.4g}" for p in model.lowest)
-    if model.size > 2:
-        return ", ".join(names), f"Dirichlet({', '.join(f'{a:g}' for a in model.alpha)})"
-    return "p" if model.mastiff_names else names[model.k - 1], str(model.top_weight_prior)
-
-
-def _table(summary: pd.DataFrame, quantities: list[Quantity], model: Model) -> str:
-    rows, space = {}, model.space
-    shown = summary.loc[[name for q in quantities if q.kind != "detail" for name in q.names]]
-    positions = [one.name for one in quantities if one.kind == "position"]
-    for name, *values, bulk, tail, r_hat in shown.head(_MOST_ROWS).itertuples():
-        # Two digits of the sd, and the same decimal places across the row.
-        places = 1 - int(np.floor(np.log10(values[1]))) if values[1] > 0 else 3
-        cells = [f"{x:.{max(places, 0)}f}" if places < 7 else _small(x, places) for x in values]
-        if isinstance(space, Circle) and name in positions:
-            cells = _angle_cells(space, np.array(values), cells, max(places, 0))
-        rows[name] = [*cells, f"{bulk:.0f}", f"{tail:.0f}", f"{r_hat:.3f}"]
-    text: str = pd.DataFrame.from_dict(rows, orient="index", columns=summary.columns).to_string()
-    levels = sum(len(q.labels) for q in quantities if q.kind == "detail" and "[" in q.name)
-    hidden = len(shown) - len(rows) + levels
-    return text + (f"\n... and {hidden:,} more rows in summary()." if hidden else "")
-
-
-def _angle_cells(circle: Circle, values: Floats, plain: list[str], places: int) -> list[str]:
-    """A row of the summary as clock times or bearings, if its units are those."""
-    sd, sign = values[1], degree_sign(circle)
-    if circle.name == "hours":
-        spread = f"{60 * sd:.2g} min" if sd < 1.5 else f"{sd:.2g} h"
-    elif sign:
-        spread = plain[1] + sign
-    else:
-        return plain
-    mean, *others = angle_texts(circle, np.delete(values, 1), places)
-    return [mean, spread, *others]
-
-
-def _small(value: float, places: int) -> str:
-    digits = places + int(np.floor(np.log10(abs(value)))) + 1 if value else 1
-    return f"{value:.{max(digits, 2)}g}"

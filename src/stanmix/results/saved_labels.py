@@ -1,4 +1,4 @@
-"""Group and index labels as JSON, and back."""
+"""Labels as JSON, and back."""
 
 import datetime
 import re
@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 
 import pandas as pd
 
-from stanmix.parsing.labels import Label, label_index
+from stanmix.parsing.labels import Label
 
 # Not a `type` statement, which `isinstance` refuses.
 _Plain = str | int | float | None
@@ -23,7 +23,7 @@ class _Tag(NamedTuple):
     decode: Callable[[Any], Any]
 
 
-def _in_zone(moments: Any, description: str) -> Any:
+def in_zone(moments: Any, description: str) -> Any:
     """Moments in the time zone that a description names, such as a dtype or a tzinfo's text."""
     for path in re.findall(r"[A-Za-z][\w/+-]*", description):
         with suppress(KeyError, ValueError, OSError):
@@ -33,7 +33,7 @@ def _in_zone(moments: Any, description: str) -> Any:
 
 def _moment(saved: list[str]) -> pd.Timestamp:
     moment = pd.Timestamp(saved[0])
-    zoned = _in_zone(moment, saved[1]) if moment.tz else None
+    zoned = in_zone(moment, saved[1]) if moment.tz else None
     return zoned if zoned is not None and zoned.utcoffset() == moment.utcoffset() else moment
 
 
@@ -77,56 +77,3 @@ def decode(saved: Any) -> Label:
     ((name, value),) = saved.items()
     label: Label = _TAGS[name].decode(value)
     return label
-
-
-def encode_level(level: pd.Index) -> dict[str, Any] | None:
-    """A level of an index, or None if its dtype and its values as text say all."""
-    if isinstance(level, pd.CategoricalIndex):
-        distinct = list(map(encode, level.categories))
-        return {"distinct": distinct, "codes": level.codes.tolist(), "ordered": level.ordered}
-    if level.dtype.kind in "biufmM" or level.inferred_type == "string":
-        return None
-    return {"values": list(map(encode, level))}
-
-
-def decode_level(saved: dict[str, Any]) -> pd.Index:
-    if "values" in saved:
-        return label_index(map(decode, saved["values"]))
-    distinct = label_index(map(decode, saved["distinct"]))
-    return pd.Index(pd.Categorical.from_codes(saved["codes"], distinct, saved["ordered"]))
-
-
-def level_from_text(dtype: str, values: list[_Plain]) -> pd.Index:
-    """A level from the name of its dtype, and its values as `as_plain` wrote them."""
-    level = pd.Index(values, object)
-    if dtype not in ("object", "str", "category"):
-        level = level.where(~level.isin(["<NA>", "NaT"]), None)
-    # No label is worth losing a fit for, so those that can't be converted stay as they were saved.
-    with suppress(TypeError, ValueError, ImportError, NotImplementedError, ArithmeticError):
-        level = _parsed(dtype, level)
-        # A zone's name may parse as another zone.
-        if not dtype.startswith(("interval", "str")) and not re.match("datetime64.*,", dtype):
-            level = level.astype(dtype)
-    return level.infer_objects() if dtype != "object" else level
-
-
-def _parsed(dtype: str, text: pd.Index) -> pd.Index:
-    if dtype.startswith(("datetime64", "timestamp")):
-        zoned = "," in dtype
-        moments = pd.to_datetime(text, utc=zoned, format="ISO8601")
-        moments = moments.as_unit(dtype.partition("[")[2].partition(",")[0].partition("]")[0])
-        if not zoned:
-            return moments
-        # A zone that has no name here is known by the offset that each value was written with.
-        named = _in_zone(moments, dtype.partition(",")[2])
-        clock = pd.to_datetime(text.str.replace(r"[+-][\d:]+$", "", regex=True), format="ISO8601")
-        fits = named is not None and named.tz_localize(None).equals(clock.as_unit(named.unit))
-        return named if fits else text.map(pd.Timestamp)
-    parse = {
-        "timedelta": pd.Timedelta,
-        "duration": pd.Timedelta,
-        "decimal": Decimal,
-        "date": datetime.date.fromisoformat,
-        "time": datetime.time.fromisoformat,
-    }.get(re.split(r"[\d\[]", dtype)[0])
-    return text.map(parse, na_action="ignore") if parse else text

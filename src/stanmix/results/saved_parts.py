@@ -27,8 +27,7 @@ from stanmix.model.spaces import Circle, Line, Space
 from stanmix.model.specification import Model
 from stanmix.model.split import Split
 from stanmix.model.valleys import Valley
-from stanmix.parsing.alignment import RowIndex
-from stanmix.results import saved_labels
+from stanmix.results import saved_index
 
 _STATISTICS = ("lp", "acceptance_rate", "step_size", "tree_depth", "n_steps", "diverging", "energy")
 _MEASURES = ["ess_bulk", "ess_tail", "r_hat"]
@@ -54,7 +53,7 @@ def header_of(
         "rounding": _keys(rounding, "step down ratio inferred") if rounding else None,
         "limits": observations.limits,
         "missing": observations.rows.missing,
-        **_plain_index(observations.rows.index),
+        **saved_index.write(observations.rows.index),
         "is_prior": is_prior,
         "diagnosed": list(posterior.convergence.index),
         "run": _keys(posterior, "reruns mode_masses nodes compression_error"),
@@ -97,26 +96,6 @@ def _smooth(saved: Header, family: Family) -> Smooth:
 
 def plain_prior(one: Prior) -> dict[str, Any]:
     return _keys(one, "kind lower upper shapes loc scale")
-
-
-def _plain_index(rows: RowIndex) -> dict[str, Any]:
-    """`index` holds labels of most types as text, and `labels` restores their types."""
-    labels, levels = rows.labels, []
-    plain: dict[str, Any] = {"names": [x if x is None else str(x) for x in labels.names]}
-    if isinstance(labels, pd.RangeIndex):
-        plain["range"] = [labels.start, labels.stop, labels.step]
-    else:
-        levels = [labels.get_level_values(place) for place in range(labels.nlevels)]
-        plain["levels"] = [
-            {"dtype": str(level.dtype), "values": list(map(saved_labels.as_plain, level.tolist()))}
-            for level in levels
-        ]
-    typed = {
-        "index_given": rows.given,
-        "index_names": list(map(saved_labels.encode, labels.names)),
-        "index_levels": list(map(saved_labels.encode_level, levels)),
-    }
-    return {"index": plain, "labels": typed}
 
 
 def model(saved: Header, regression: Regression) -> Model:
@@ -170,27 +149,6 @@ def observations(header: Header, rows: Rows, fitted: Model, data: Data) -> Obser
     lower, upper = header["limits"]
     design = design_of(fitted.regression, rows)
     return Observations(rows, fitted.space, rounding, (lower, upper), design, data)
-
-
-def index(header: Header) -> RowIndex:
-    saved, labels = header["index"], header.get("labels")
-    names = list(map(saved_labels.decode, labels["index_names"] if labels else saved["names"]))
-    if "range" in saved:
-        index = pd.RangeIndex(*saved["range"], name=names[0])
-    else:
-        typed = labels["index_levels"] if labels else [None] * len(names)
-        levels = [
-            saved_labels.decode_level(exact)
-            if exact
-            else saved_labels.level_from_text(level["dtype"], level["values"])
-            for level, exact in zip(saved["levels"], typed, strict=True)
-        ]
-        index = pd.MultiIndex.from_arrays(levels) if len(levels) > 1 else levels[0]
-        index = index.set_names(names)
-    if labels:
-        return RowIndex(index, labels["index_given"])
-    # A list of values and a Series with the default index were saved alike.
-    return RowIndex(index, None if index.equals(pd.RangeIndex(len(index))) else True)
 
 
 def posterior(header: Header, arrays: Mapping[str, AnyArray], params: Params) -> Posterior:

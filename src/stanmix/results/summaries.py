@@ -8,49 +8,12 @@ import numpy as np
 import pandas as pd
 
 from stanmix.inference.convergence import convergence_table
-from stanmix.model.spaces import Circle, circle_of, read_position
+from stanmix.model.spaces import circle_of, read_position
 from stanmix.parsing import arguments
 from stanmix.parsing.columns import as_series
 from stanmix.parsing.readings import read
-from stanmix.results.arviz_layout import angles_in, columns_in, is_arviz
-
-
-def draws_of(source: Any) -> pd.DataFrame:
-    """A column per parameter, from a Fit, a DataFrame, a CmdStanPy fit or ArviZ data."""
-    if isinstance(source, pd.Series):
-        frame = source.to_frame("value" if source.name is None else source.name)
-    elif isinstance(source, pd.DataFrame):
-        frame = source
-    elif isinstance(getattr(source, "draws", None), pd.DataFrame):
-        frame = source.draws
-    elif hasattr(source, "draws_pd"):
-        frame = source.draws_pd()
-        if "chain__" in frame:
-            frame = frame.set_index(["chain__", "iter__"]).rename_axis(["chain", "draw"])
-    elif is_arviz(source):
-        frame = columns_in(source)
-    elif isinstance(source, np.ndarray) and source.ndim == 1:
-        frame = pd.DataFrame({"value": source})
-    else:
-        raise ValueError(
-            "Draws must be a Fit, a Series or DataFrame of draws, a CmdStanPy fit or ArviZ data; "
-            f"got a {type(source).__name__}."
-        )
-    if {"chain", "draw"} <= set(frame.columns):
-        frame = frame.set_index(["chain", "draw"])
-    frame = frame.loc[:, [not str(name).endswith("__") for name in frame]].select_dtypes("number")
-    if not len(frame):
-        raise ValueError("There are no draws to summarise. Pass at least one.")
-    return frame
-
-
-def angles_of(source: Any) -> dict[str, Circle]:
-    """The columns of `draws_of` that are known to be angles, with their circle."""
-    if isinstance(source, pd.Series | pd.DataFrame):
-        return {}
-    if isinstance(space := getattr(getattr(source, "model", None), "space", None), Circle):
-        return dict.fromkeys(source.positions, space)
-    return angles_in(source) if is_arviz(source) else {}
+from stanmix.results.arviz_layout import is_arviz
+from stanmix.results.draw_sources import angles_of, draws_of
 
 
 def draw_index(chains: int, draws: int) -> pd.MultiIndex:
@@ -73,23 +36,53 @@ def location_table(draws: pd.DataFrame, prob: float) -> pd.DataFrame:
 
 
 def summarise(draws: Any, prob: float = 0.95) -> pd.DataFrame:
-    """The table of `Fit.summary` for any derived answer, contrast or other draws."""
+    """Summarise the draws of any answer, or of a contrast between answers.
+
+    Args:
+        draws: A Series or DataFrame of draws, such as `fit.prevalence()`; or a `Fit`, a CmdStanPy
+            fit or ArviZ data.
+        prob: The probability that the interval holds.
+
+    Returns:
+        A DataFrame with a row for each column of draws, and the columns of `Fit.summary`.
+
+    Example:
+        >>> y = sm.simulate("normal", 400, mu=5, sd=1, seed=1).data["y"]
+        >>> fit = sm.estimate(y, "normal", seed=1)
+        >>> table = sm.summarise(fit.mass(5, None) - fit.mass(7, None))
+        >>> table[["median", "lower", "upper"]].shape
+        (1, 3)
+    """
     frame = draws_of(draws)
     chains = 1
     if "chain" in frame.index.names:
         lengths = frame.groupby(level="chain").size()
         chains = len(lengths) if lengths.nunique() == 1 else 1
-        # `arviz.extract` may have shuffled the draws, which would hide their autocorrelation.
-        order = [name for name in ("chain", "draw") if name in frame.index.names]
-        order = order if is_arviz(draws) else order[:1]
-        frame = frame.sort_index(level=order, sort_remaining=False, kind="stable")
+        frame = frame.sort_index(level="chain", sort_remaining=False, kind="stable")
     columns = {str(j): values for j, values in enumerate(frame.to_numpy(float).T)}
     mixing = convergence_table(columns, chains).set_axis(frame.columns)
     return pd.concat([location_table(frame, prob), mixing], axis=1)
 
 
 def difference(a: Any, b: Any, units: Any = None) -> Any:
-    """The angle from `b` to `a`, the short way round, with no seam among its draws."""
+    """The angle from `b` to `a`, the short way round the circle.
+
+    Use it in place of `a - b` for times of day or directions: 01:00 is 2 hours after 23:00.
+
+    Args:
+        a: An angle, a time such as "06:30", or draws of one.
+        b: The same, to be subtracted.
+        units: "radians", "degrees", "compass", "hours" or a `Circle`. Times imply hours, and
+            numbers radians.
+
+    Returns:
+        What `a - b` would be in type and shape, in those units. Its mean lies within half a turn
+        of 0, and its draws stay together, even if some then pass half a turn.
+
+    Example:
+        >>> float(round(sm.difference(1, 23, "hours"), 6))
+        2.0
+    """
     if isinstance(a, str) or isinstance(b, str):
         named = read(as_series(a if isinstance(a, str) else b, "a"), "a")
         units = circle_of(units, named.values, named.kind, "difference")
@@ -117,17 +110,61 @@ def _as_rows(series: dict[Any, pd.Series]) -> pd.DataFrame:
 
 
 def posterior_means(fits: Any) -> pd.Series | pd.DataFrame:
-    """Each parameter's mean. A list or dict of fits gives a row per fit."""
+    """Each parameter's posterior mean.
+
+    Args:
+        fits: A `Fit`, a DataFrame of draws, a CmdStanPy fit, or ArviZ data, such as the result of
+            `arviz.extract`. Or a list or dict of these.
+
+    Returns:
+        A Series indexed by parameter. A list or dict gives a DataFrame, with a row for each fit.
+
+    Example:
+        >>> y = sm.simulate("normal", 400, mu=5, sd=1, seed=1).data["y"]
+        >>> fit = sm.estimate(y, "normal", seed=1)
+        >>> sm.posterior_means(fit).round().to_dict()
+        {'mu': 5.0, 'sd': 1.0}
+    """
     return _each(fits, pd.DataFrame.mean, _as_rows)
 
 
 def posterior_medians(fits: Any) -> pd.Series | pd.DataFrame:
-    """Each parameter's median. A list or dict of fits gives a row per fit."""
+    """Each parameter's posterior median.
+
+    Args:
+        fits: A `Fit`, a DataFrame of draws, a CmdStanPy fit, or ArviZ data, such as the result of
+            `arviz.extract`. Or a list or dict of these.
+
+    Returns:
+        A Series indexed by parameter. A list or dict gives a DataFrame, with a row for each fit.
+
+    Example:
+        >>> y = sm.simulate("normal", 400, mu=5, sd=1, seed=1).data["y"]
+        >>> fit = sm.estimate(y, "normal", seed=1)
+        >>> sm.posterior_medians(fit).round().to_dict()
+        {'mu': 5.0, 'sd': 1.0}
+    """
     return _each(fits, pd.DataFrame.median, _as_rows)
 
 
 def posterior_intervals(fits: Any, prob: float = 0.95) -> pd.DataFrame:
-    """Each parameter's central interval. Several fits are indexed by (fit, parameter)."""
+    """Each parameter's central posterior interval.
+
+    Args:
+        fits: A `Fit`, a DataFrame of draws, a CmdStanPy fit, or ArviZ data, such as the result of
+            `arviz.extract`. Or a list or dict of these.
+        prob: The probability that the interval holds.
+
+    Returns:
+        A DataFrame with the columns `lower` and `upper`, and a row for each parameter. A list or
+        dict gives rows indexed by (fit, parameter).
+
+    Example:
+        >>> y = sm.simulate("normal", 400, mu=5, sd=1, seed=1).data["y"]
+        >>> fit = sm.estimate(y, "normal", seed=1)
+        >>> sm.posterior_intervals(fit).round().loc["mu"].tolist()
+        [5.0, 5.0]
+    """
     return _each(
         fits,
         lambda draws: location_table(draws, prob)[["lower", "upper"]],
@@ -136,7 +173,24 @@ def posterior_intervals(fits: Any, prob: float = 0.95) -> pd.DataFrame:
 
 
 def posterior_mass_in_range(fit: Any, param: str, range: Any) -> float:
-    """The share of draws of `param` within range=(lower, upper); an arc for a circular mean."""
+    """The posterior probability that a parameter lies in a range.
+
+    Args:
+        fit: A `Fit`, a DataFrame of draws, a CmdStanPy fit, or ArviZ data, such as the result of
+            `arviz.extract`.
+        param: The parameter's name, as in `Fit.draws`.
+        range: (lower, upper). For the mean of a circular fit it goes up from `lower` and round,
+            so ("22:00", "02:00") is the night.
+
+    Returns:
+        The share of the draws that lie in the range, from 0 to 1.
+
+    Example:
+        >>> y = sm.simulate("normal", 400, mu=5, sd=1, seed=1).data["y"]
+        >>> fit = sm.estimate(y, "normal", seed=1)
+        >>> sm.posterior_mass_in_range(fit, "mu", (4, 6))
+        1.0
+    """
     draws = draws_of(fit)
     if param not in draws:
         known = ", ".join(map(str, draws.columns[:20]))
