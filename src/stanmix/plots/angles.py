@@ -18,7 +18,7 @@ from stanmix.plots import style
 from stanmix.plots.binning import with_lattice
 from stanmix.plots.dial import Dial
 from stanmix.plots.scene import fitted_rows, groups_note, shown_groups
-from stanmix.results import asking
+from stanmix.results import asking, populations
 from stanmix.results.description import angle_rows
 from stanmix.results.fit import Fit
 
@@ -106,7 +106,7 @@ def _fitted_levels(
     observations: Observations, by: tuple[str, ...]
 ) -> tuple[Ints, tuple[Label, ...]]:
     """Each row's place, or -1, among the levels that have usable rows; and those levels."""
-    columns = asking.fitted_columns(observations, by)
+    columns = populations.fitted_columns(observations, by)
     distinct, which = columns.table.only(by).distinct()
     which, labels = which[columns.place], distinct.row_labels()
     seen = np.flatnonzero(np.bincount(which[observations.rows.usable]))

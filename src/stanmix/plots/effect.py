@@ -18,7 +18,7 @@ from stanmix.plots import effect_layers, style
 from stanmix.plots.effect_layers import Axis
 from stanmix.plots.lines import BAND_DRAWS, quantiles
 from stanmix.plots.scene import require_fit
-from stanmix.results import asking
+from stanmix.results import asking, populations
 from stanmix.results.effects import FittedRows, Outcome, outcomes
 from stanmix.results.fit import Fit
 from stanmix.results.summaries import interval_levels
@@ -80,7 +80,7 @@ def plot_effect(
             f"`by` must name 1 to {3 - (len(curves) > 1)} columns here; got {len(names)}. "
             "Fix the others with `fit.at`."
         )
-    rows = asking.fitted_columns(fit.observations, names).by_row
+    rows = populations.fitted_columns(fit.observations, names).by_row
     used = fit.observations.rows.usable & (fit.observations.rows.known < 0)
     alone = len(names) == len(curves) == 1
     axes = [_axis(name, rows.columns[name], used, not j, alone) for j, name in enumerate(names)]
@@ -169,7 +169,7 @@ def _dots(
     fit: Fit, curves: list[Outcome], axes: list[Axis], lines: pd.DataFrame
 ) -> pd.DataFrame | None:
     """The data, with the columns of the curves' table, and `x` and `rows`."""
-    observations, model = asking.matching(fit.observations, fit.asked), fit.model
+    observations, model = populations.matching(fit.observations, fit.asked), fit.model
     rows = observations.rows
     kept = rows.usable & np.all([axis.place >= 0 for axis in axes], axis=0)
     # Unweighted rows would look like misfit beside a weighted population.

@@ -22,7 +22,7 @@ from stanmix.parsing.labels import Label, find_labels, label_titles, one_or_many
 from stanmix.parsing.overrides import NEW_ROWS
 from stanmix.plots.binning import with_lattice
 from stanmix.plots.style import Facets
-from stanmix.results import asking
+from stanmix.results import asking, populations
 from stanmix.results.fit import Fit
 
 _USUAL_PANELS = 12
@@ -102,7 +102,7 @@ def fitted_rows(fit: Any) -> Fit:
     own = require_fit(fit)
     if own.asked.rows is None and not own.asked.is_survey:
         return own
-    seen = asking.matching(own.observations, own.asked)
+    seen = populations.matching(own.observations, own.asked)
     if not seen.rows.usable.any():
         raise ValueError(
             "This plot shows the fitted rows, and none has the values given to `at`. "
@@ -166,14 +166,14 @@ def _fit_data(fit: Fit, population: Population) -> Points:
     """The fitted rows that the population stands for, each with its group as its cell."""
     asked, by = fit.asked, population.by
     given = population.given.table
-    observations = asking.matching(fit.observations, asked)
+    observations = populations.matching(fit.observations, asked)
     # A histogram would not have the proportions of a weighted population, or of several pooled.
     alike = asked.weights is None and len(given.distinct()[0]) == len(given.only(by).distinct()[0])
     own = all(name in asked.covariates or name not in given for name in by)
     fewest = _FEWEST_MATCHED * len(given) if asked.covariates.columns else 1
     if not (alike and own and observations.rows.weights.sum() >= fewest):
         return Points.at(np.zeros(0), observations.space)
-    columns = asking.fitted_columns(observations, by)
+    columns = populations.fitted_columns(observations, by)
     group = columns.places_among(population.groups)
     if columns.per_row:
         rows = replace(observations.rows, cell=group + 1)

@@ -16,7 +16,7 @@ from stanmix.model.cutoffs import Aim, Cutoffs
 from stanmix.model.population import Population
 from stanmix.model.readout import Readout
 from stanmix.parsing import arguments
-from stanmix.results import asking
+from stanmix.results import populations
 from stanmix.results.contradictions import refuse_unmodelled
 
 # Up to this many groups, finding each one's cut-off costs less than a table for them all.
@@ -47,7 +47,7 @@ def check_levels(
     fitted: Population, positives: tuple[int, ...], observations: Observations
 ) -> None:
     """Refuse the prevalence by a column that matters, and that the model leaves out."""
-    columns = asking.fitted_columns(observations, fitted.by)
+    columns = populations.fitted_columns(observations, fitted.by)
     if columns.per_row:
         refuse_unmodelled(fitted.model, observations, fitted.params, columns.by_row, positives)
 

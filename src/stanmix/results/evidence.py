@@ -1,4 +1,4 @@
-"""What a prevalence rests on, and whether the data's own valley contradicts it."""
+"""What the fitted rows say for or against a fit's answers: its prevalence, and its levels."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,7 +19,7 @@ from stanmix.model.specification import Model
 from stanmix.model.terms import MEAN, Curve, Levels
 from stanmix.model.valleys import Profile, Valley, deep_valley
 from stanmix.parsing.tables import Table
-from stanmix.results import asking, group_check, infection
+from stanmix.results import asking, group_check, infection, populations
 from stanmix.results.shape_check import Misfit, misfit
 
 type RestsOn = Literal["valley", "controls", "shape", "nothing"]
@@ -43,7 +43,7 @@ class Evidence:
     @cached_property
     def population(self) -> Population:
         parts = self.model, self.observations, self.posterior.params, asking.Asked()
-        return asking.population_of(*parts, (), self.posterior.split)
+        return populations.population_of(*parts, (), self.posterior.split)
 
     @cached_property
     def few(self) -> Population:
@@ -79,7 +79,7 @@ class Evidence:
         if not (by := tuple(dict.fromkeys([*asked.columns, *by]))):
             return ""
         parts = self.model, self.observations, self.few.params, asking.Asked()
-        fitted = asking.population_of(*parts, by)
+        fitted = populations.population_of(*parts, by)
         return group_check.contradiction(fitted, self.observations, aspect, asked)
 
     @property

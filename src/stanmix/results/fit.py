@@ -36,6 +36,7 @@ from stanmix.results import (
     infection,
     levels,
     new_rows,
+    populations,
     storage,
 )
 from stanmix.results.arviz_data import ArvizGroups
@@ -267,7 +268,7 @@ class Fit:
             return self.evidence.population
         if by not in self._populations:
             parts = self.model, self.observations, self.posterior.params, self.asked
-            self._populations[by] = asking.population_of(*parts, by, self.posterior.split)
+            self._populations[by] = populations.population_of(*parts, by, self.posterior.split)
         return self._populations[by]
 
     def checked_population(

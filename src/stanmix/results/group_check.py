@@ -15,7 +15,7 @@ from stanmix.model.specification import Model
 from stanmix.model.terms import CURVE, MEAN
 from stanmix.parsing.labels import label_titles
 from stanmix.parsing.tables import Column, Table
-from stanmix.results import asking
+from stanmix.results import asking, populations
 from stanmix.results.shape_check import bin_edges
 
 # What an answer depends on: the whole density, its mean vector, or the mass between two angles.
@@ -100,7 +100,7 @@ def _remedy(fitted: Population, observations: Observations) -> str:
 
 def _rows_by_level(fitted: Population, observations: Observations) -> tuple[Points, Ints]:
     rows = observations.rows
-    columns = asking.fitted_columns(observations, fitted.by)
+    columns = populations.fitted_columns(observations, fitted.by)
     level = columns.places_among(fitted.groups)
     if not columns.per_row:
         points = observations.table.sample

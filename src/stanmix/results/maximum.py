@@ -16,9 +16,10 @@ from stanmix.inference.problem import Problem
 from stanmix.model.mixture import Mixture, first_values
 from stanmix.model.regression import GROUP
 from stanmix.model.spaces import wrap
-from stanmix.results.asking import Asked, population_of
+from stanmix.results.asking import Asked
 from stanmix.results.cautions import beyond_limits, no_direction
 from stanmix.results.fit import Fit
+from stanmix.results.populations import population_of
 from stanmix.results.report import scales_note
 
 
