@@ -16,6 +16,8 @@ type AnyArray = NDArray[Any]
 
 # Small enough to stay in cache, large enough to hide NumPy's overhead.
 CHUNK_CELLS = 200_000
+# Multiples of the golden ratio spread evenly from 0 to 1, and fall into step with no pattern.
+GOLDEN = 0.6180339887498949
 
 
 def chunks(length: int, cells_each: int) -> Iterator[slice]:
@@ -68,8 +70,7 @@ def evenly(length: int, count: int) -> Ints:
 
 def systematic(weights: Floats, count: int) -> tuple[Ints, Floats]:
     """Up to `count` positions that stand for all by their weights, and the weight of each."""
-    # The golden ratio spreads the picks without falling into step with any pattern.
-    picks = (np.arange(count) + 0.5) * 0.6180339887498949 % 1 * weights.sum()
+    picks = (np.arange(count) + 0.5) * GOLDEN % 1 * weights.sum()
     chosen, times = np.unique(np.searchsorted(np.cumsum(weights), picks), return_counts=True)
     return chosen, times * weights.sum() / count
 
@@ -79,6 +80,14 @@ def run_starts(sorted_values: Floats | Ints) -> Ints:
     changes = np.ones(len(sorted_values), bool)
     changes[1:] = sorted_values[1:] != sorted_values[:-1]
     return np.flatnonzero(changes)
+
+
+def union(length: int, *positions: Ints) -> Ints:
+    """The distinct ones among positions in range(length), in order. It is faster than a sort."""
+    chosen = np.zeros(length, bool)
+    for some in positions:
+        chosen[some] = True
+    return np.flatnonzero(chosen)
 
 
 def tally(values: Floats, counts: Floats | None) -> tuple[Floats, Floats]:

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from stanmix.arrays import Floats, Ints, evenly
+from stanmix.arrays import Floats, Ints, evenly, union
 from stanmix.data.cubature import Probe
 from stanmix.data.points import Points
 
@@ -86,11 +86,9 @@ def for_counting(table: Points) -> Points:
         return table
     # The extremes stay as they are.
     ends = np.append(starts[1:], len(table)) - 1
-    is_first = np.zeros(len(table), bool)
-    is_first[::step] = is_first[[starts, np.minimum(starts + 1, ends), ends]] = True
-    firsts = np.flatnonzero(is_first)
-    middles = firsts + np.diff(firsts, append=len(table)) // 2
-    return replace(table[middles], count=np.add.reduceat(table.count, firsts))
+    seconds = np.minimum(starts + 1, ends)
+    firsts = union(len(table), np.arange(0, len(table), step), starts, seconds, ends)
+    return table.merged(firsts, kept=firsts + np.diff(firsts, append=len(table)) // 2)
 
 
 def compress(points: Points, probe: Probe, tolerance: float) -> Points:

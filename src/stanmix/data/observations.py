@@ -64,8 +64,7 @@ class Observations:
         if (x[1:] > x[:-1]).all():
             return points
         points = points[np.argsort(x, kind="stable")]
-        starts = run_starts(points.x)
-        return replace(points[starts], count=np.add.reduceat(points.count, starts))
+        return points.merged(run_starts(points.x))
 
     @cached_property
     def cell_sizes(self) -> Floats:

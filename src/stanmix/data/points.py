@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from stanmix.arrays import Floats, Ints, Mask, run_starts, systematic, tally
+from stanmix.arrays import Floats, Ints, Mask, run_starts, systematic, tally, union
 from stanmix.data.rounding import Rounding
 from stanmix.model.design import Design
 from stanmix.model.spaces import Space
@@ -94,9 +94,15 @@ class Points:
         """An order of the points by stratum, and where in it each stratum begins."""
         stratum = self.stratum
         # NumPy's stable sort of small integers takes linear time.
-        stratum = stratum.astype(np.int16) if self.cell.max(initial=0) < 900 else stratum
+        if self.cell.max(initial=0) < np.iinfo(np.int16).max // _KINDS:
+            stratum = stratum.astype(np.int16)
         order = np.argsort(stratum, kind="stable")
         return order, run_starts(stratum[order])
+
+    def merged(self, firsts: Ints, kept: Ints | None = None) -> Points:
+        """Each run that begins at `firsts` as one point: its first, or else the one `kept`."""
+        heads = self[firsts if kept is None else kept]
+        return replace(heads, count=np.add.reduceat(self.count, firsts))
 
     def tabulated(self) -> Points:
         """Sorted by stratum and x, with ties collapsed, so that row order can't matter."""
@@ -105,10 +111,7 @@ class Points:
             if len(starts) == len(self):
                 return self[order]
             ordered = self[np.lexsort((self.x, self.stratum))]
-            is_first = np.zeros(len(self), bool)
-            is_first[starts] = is_first[run_starts(ordered.x)] = True
-            firsts = np.flatnonzero(is_first)
-            return replace(ordered[firsts], count=np.add.reduceat(ordered.count, firsts))
+            return ordered.merged(union(len(self), starts, run_starts(ordered.x)))
         single = bool((self.count == 1).all())
         xs, counts = zip(
             *(

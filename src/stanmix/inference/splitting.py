@@ -5,7 +5,7 @@ boundary is uncertain: each draw's density has a valley of its own, which only r
 classes' shares where they overlap, and controls allow many boundaries. So each is split again.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +14,9 @@ from stanmix.arrays import Floats, Ints, Mask, logistic
 from stanmix.data.points import Points
 from stanmix.inference.controls import Boundaries, typical_controls
 from stanmix.inference.pilot import without_shifts
+from stanmix.model.parameters import Params
 from stanmix.model.population import Population
+from stanmix.model.roots import roots_within
 from stanmix.model.smooth import Smooth
 from stanmix.model.split import Split
 from stanmix.model.terms import MEAN, WEIGHTS
@@ -23,6 +25,7 @@ from stanmix.model.valleys import Profile, Valley, stands_out
 # Without a clear valley, at least this share of the draws say nothing of the prevalence.
 _LEAST_VAGUE = 0.2
 _EXTREME_LOGIT, _STEEPEST = 27.0, 70.0
+_CLOSE = 1e-4  # of log odds, and far below their posterior sd
 _CELLS, _FEW_CELLS = 1000, 64
 # A valley that 1% of the draws lack is passed over in 40% of them.
 _DOUBT = 40
@@ -55,13 +58,13 @@ def _with_prevalence(weights: Floats, prevalence: Floats, rise: Floats) -> Float
     wanted = np.clip(_logit(np.clip(prevalence, 0, 1)), -_EXTREME_LOGIT, _EXTREME_LOGIT)
     odds = np.exp(np.clip(rise, -_STEEPEST, _STEEPEST))
 
-    def log_odds(offset: Floats) -> Floats:
-        own = odds * np.exp(offset)[:, None]
-        negative = weights / (1 + own)
+    def excess(draws: Ints, offset: Floats) -> Floats:
+        own = odds[draws] * np.exp(offset)[:, None]
+        negative = weights[draws] / (1 + own)
         ratio: Floats = np.log((np.vecdot(negative, own) + 1e-300) / (negative.sum(1) + 1e-300))
-        return ratio
+        return ratio - wanted[draws]
 
-    offset = _solved(log_odds, wanted, _STEEPEST + _EXTREME_LOGIT)
+    offset = roots_within(excess, np.zeros(len(wanted)), _STEEPEST + _EXTREME_LOGIT, _CLOSE)
     odds *= np.exp(offset)[:, None]
     return np.asarray(np.stack([weights, weights * odds], axis=1) / (1 + odds[:, None]))
 
@@ -121,33 +124,23 @@ def _typical_weights(population: Population, wanted: Floats, before: Floats) -> 
         return weights(wanted)
     few = population.fitted.thinned(_FEW_CELLS)
     design = model.regression.design(few.table, [WEIGHTS])
-    effects = design.effects(params)
+    effects = design.effects(params)[WEIGHTS]
 
-    def overall(logit: Floats) -> Floats:
-        each = design.moved(model.family, replace(params, p=weights(logit)), effects).log_weights
+    def overall(draws: Ints, logit: Floats) -> Floats:
+        moved = Params.plain(params.mu[draws], params.spread[draws], weights(logit))
+        each = design.moved(model.family, moved, {WEIGHTS: effects[draws]}).log_weights
         shares = np.exp(each) @ few.weights + 1e-300
         odds: Floats = np.log(shares[:, 1] / shares[:, 0])
         return odds
 
     # The few cells need be right only about the change.
-    now = overall(_logit(params.p[:, 1]))
-    return weights(_solved(overall, now + wanted - _logit(before), _EXTREME_LOGIT))
+    now, change = _logit(params.p[:, 1]), wanted - _logit(before)
+    aim = overall(np.arange(len(now)), now) + change
 
+    def excess(draws: Ints, logit: Floats) -> Floats:
+        return overall(draws, logit) - aim[draws]
 
-def _solved(rising: Callable[[Floats], Floats], wanted: Floats, reach: float) -> Floats:
-    """For each draw, where a function that is nowhere steep has the wanted value.
-
-    Unlike `roots`, it takes a fixed number of steps, and gives the nearer end if there is no root.
-    """
-    low, high = np.full(len(wanted), -reach), np.full(len(wanted), reach)
-    short, over = np.full(len(wanted), -1.0), np.ones(len(wanted))
-    while reach > 0.1:
-        middle, reach = (low + high) / 2, reach / 2
-        gap = rising(middle) - wanted
-        low, short = np.where(gap < 0, (middle, gap), (low, short))
-        high, over = np.where(gap < 0, (high, over), (middle, gap))
-    root: Floats = low + (high - low) * short / (short - over)
-    return root
+    return weights(roots_within(excess, now + change, _EXTREME_LOGIT, _CLOSE))
 
 
 def _logit(share: Floats) -> Floats:

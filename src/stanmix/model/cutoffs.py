@@ -93,10 +93,12 @@ def _cutoff(classes: Classes, aim: Aim) -> Floats:
     if aim.name == "at":
         x, cutoff = readout.applied(np.array([aim.value]), classes.rising)
         return np.array(np.broadcast_arrays(cutoff, *classes.accuracy(x), short))
-    if isinstance(classes, SharedClasses):
-        x = _least_errors(classes, _shared_crossings(classes))
-    elif not aim.name:
-        x = _least_errors(classes, _crossing(classes)[:, None])
+    if not aim.name:
+        crossings = (
+            _table_crossings(classes) if isinstance(classes, SharedClasses) else _crossings(classes)
+        )
+        below, above = readout.around(_least_errors(classes, crossings))
+        x = _least_errors(classes, [below, above]) if (below < above).any() else below
     elif (aim.name == "specificity") == classes.rising:
         exact = _quantile(classes.sides[0], aim.value)[:, None]
         x, short = readout.around(exact)[1], exact > readout.ends[1]
@@ -120,8 +122,10 @@ def _quantile(side: Ensemble, share: float) -> Floats:
     return roots(of_members, *widened(of_members, grid[pair], values[np.arange(len(side)), pair]))
 
 
-def _crossing(classes: Classes) -> Floats:
-    """Where membership rises through 0.5 between the means; of several, that with least errors."""
+def _crossings(classes: Classes) -> list[Floats]:
+    """(B, 1) where membership first rises through 0.5 between the means, where it next does, and
+    so on. They are NaN for a member that has no more.
+    """
     means = classes.inner_means.T
     start, end = np.median(means, axis=0)
     grid = np.linspace(start, end, _CROSSING_GRID)
@@ -130,23 +134,21 @@ def _crossing(classes: Classes) -> Floats:
     values = np.column_stack([at_means[:, 0], values, at_means[:, 1]])
     x = np.hstack([low, np.clip(grid, low, high), high])
     member, place = np.nonzero((values[:, :-1] <= 0) & (values[:, 1:] >= 0))
-    found, pair = np.full(len(classes), np.nan), place + np.array([[0], [1]])
+    pair = place + np.array([[0], [1]])
 
     def of_members(some: Ints, at: Floats) -> Floats:
         return classes[member[some]].log_odds(at[:, None])[:, 0]
 
-    each = roots(of_members, x[member, pair], values[member, pair])
-    found[member] = each
-    if len(rivals := np.flatnonzero(np.bincount(member, minlength=1)[member] > 1)):
-        errors = classes[member[rivals]].errors(each[rivals, None])[:, 0]
-        rivals = rivals[np.argsort(errors)]
-        owners, best = np.unique(member[rivals], return_index=True)
-        found[owners] = each[rivals[best]]
-    return found
+    rank = np.arange(len(member)) - np.searchsorted(member, member)
+    found = np.full((rank.max(initial=0) + 1, len(classes), 1), np.nan)
+    found[rank, member, 0] = roots(of_members, x[member, pair], values[member, pair])
+    return list(found)
 
 
-def _shared_crossings(classes: SharedClasses) -> Floats:
-    """(B, G) of the same, by inverting each member's ratio of the two densities."""
+def _table_crossings(classes: SharedClasses) -> list[Floats]:
+    """(B, G) of the same. A search for each of many groups is slow, so each member's ratio of the
+    two densities is inverted once for all of them.
+    """
     grid, (low, high) = classes.grid, classes.inner_means
     lower, upper = (np.maximum(side.logpdf(grid), -1e100) for side in classes.sides)
     wanted = np.subtract(*safe_log(classes.shares + 1e-300))
@@ -161,15 +163,12 @@ def _shared_crossings(classes: SharedClasses) -> Floats:
             own = slice(first, last + 1)
             x = np.interp(wanted[member], ratio[own], grid[own], np.nan, np.nan)
             layers[layer][member] = np.where((low[member] <= x) & (x <= high[member]), x, np.nan)
-    found, *rivals = layers or [np.full(wanted.shape, np.nan)]
+    return layers or [np.full(wanted.shape, np.nan)]
+
+
+def _least_errors(classes: Classes, thresholds: list[Floats]) -> Floats:
+    """The best of some (B, G) thresholds, or the first of equals; NaN only where all are."""
+    best, *rivals = thresholds
     for x in rivals:
-        found = np.where(np.isnan(found) | (classes.errors(x) < classes.errors(found)), x, found)
-    return found
-
-
-def _least_errors(classes: Classes, x: Floats) -> Floats:
-    """The better of the thresholds either side of x."""
-    below, above = classes.readout.around(x)
-    if not (below < above).any():
-        return below
-    return np.where(classes.errors(below) <= classes.errors(above), below, above)
+        best = np.where(np.isnan(best) | (classes.errors(x) < classes.errors(best)), x, best)
+    return best

@@ -73,6 +73,11 @@ def _spaced(
     distance: Floats = np.maximum(before, beyond).clip(0)
     spacing = np.minimum((gaps + GROWTH * distance).min(axis=1), span / _FEWEST)
     spacing = np.maximum(spacing, min(cell / 2, span / 8))
+    return at_spacing(at, spacing)
+
+
+def at_spacing(at: Floats, spacing: Floats) -> Floats:
+    """Points from the first of `at` to the last, whose gaps follow the spacing wanted at each."""
     steps = np.append(0, np.cumsum(np.diff(at) * 2 / (spacing[1:] + spacing[:-1])))
     centres: Floats = np.interp(np.linspace(0, steps[-1], round(steps[-1]) + 1), steps, at)
     return centres

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stanmix.arrays import Floats, Ints, ranks, run_starts
+from stanmix.arrays import Floats, Ints, Mask, ranks, run_starts
 from stanmix.model.families import Family
 from stanmix.model.spaces import Space, wrap
 
@@ -17,17 +17,22 @@ def as_pieces(
     family: Family, space: Space, arguments: list[Floats], weights: Floats, group: Ints
 ) -> list[Floats]:
     """The weights and then the arguments, each (B, G, K, U), from (B, K, C) sorted by group."""
-    starts = run_starts(group)
-    sizes = np.diff(starts, append=len(group))
-    if sizes.max() > _MOST_EXACT:
+    if np.bincount(group).max() > _MOST_EXACT:
         return _merged(
             family, space, [np.broadcast_to(x, weights.shape) for x in arguments], weights, group
         )
-    place = np.arange(sizes.max())
-    cell = starts[:, None] + np.minimum(place, sizes[:, None] - 1)
+    cell, real = _padded_runs(group)
     taken = [np.broadcast_to(x, weights.shape)[..., cell] for x in (weights, *arguments)]
-    taken[0] *= place < sizes[:, None]
+    taken[0] *= real
     return [array.transpose(0, 2, 1, 3) for array in taken]
+
+
+def _padded_runs(keys: Ints) -> tuple[Ints, Mask]:
+    """(runs, longest) positions of each run of equal keys, and which are not just its padding."""
+    starts = run_starts(keys)
+    sizes = np.diff(starts, append=len(keys))
+    place = np.arange(sizes.max())
+    return starts[:, None] + np.minimum(place, sizes[:, None] - 1), place < sizes[:, None]
 
 
 def _merged(
@@ -56,11 +61,8 @@ def _merged(
     means = [np.bincount(piece, flat * x.ravel()) / total for x in (mu, spread, *shapes)]
     owners = np.zeros(len(total), np.intp)
     owners[piece] = owner
-    starts = run_starts(owners)
-    sizes = np.diff(starts, append=len(total))
-    place = np.arange(sizes.max())
-    chosen = starts[:, None] + np.minimum(place, sizes[:, None] - 1)
-    arrays = [total[chosen] * (place < sizes[:, None]), *(mean[chosen] for mean in means)]
+    chosen, real = _padded_runs(owners)
+    arrays = [total[chosen] * real, *(mean[chosen] for mean in means)]
     return [array.reshape(batch, groups, size, -1) for array in arrays]
 
 

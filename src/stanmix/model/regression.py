@@ -4,8 +4,6 @@
 Stan and the search for modes see only the free ones, flat, in the order of the effects.
 """
 
-from __future__ import annotations
-
 import zlib
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace

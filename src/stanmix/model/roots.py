@@ -28,7 +28,7 @@ def widened(functions: Functions, ends: Floats, values: Floats) -> tuple[Floats,
     return ends, values
 
 
-def roots(functions: Functions, ends: Floats, values: Floats) -> Floats:
+def roots(functions: Functions, ends: Floats, values: Floats, close: float = _CLOSE) -> Floats:
     """By Anderson and Björck's method, from (2, B) ends and the finite values there.
 
     NaN where a function doesn't rise through 0 between its ends.
@@ -38,7 +38,7 @@ def roots(functions: Functions, ends: Floats, values: Floats) -> Floats:
     (old, new), (at_old, at_new) = ends[:, members], values[:, members]
     for step in range(_MOST_STEPS):
         found[members] = new
-        unsettled = (np.abs(at_new) > _CLOSE) & (np.abs(new - old) > 4 * np.spacing(np.abs(new)))
+        unsettled = (np.abs(at_new) > close) & (np.abs(new - old) > 4 * np.spacing(np.abs(new)))
         if not unsettled.any():
             break
         members, old, new, at_old, at_new = (
@@ -52,3 +52,13 @@ def roots(functions: Functions, ends: Floats, values: Floats) -> Floats:
         at_old = np.where(crossed, at_new, at_old * np.where(gain > 0, gain, 0.5))
         new, at_new = x, at_x
     return found
+
+
+def roots_within(functions: Functions, guess: Floats, reach: float, close: float) -> Floats:
+    """Of increasing functions, from -reach to reach; or the nearer end, where there is none."""
+    members, guess = np.arange(len(guess)), np.clip(guess, -reach, reach)
+    at_guess = functions(members, guess)
+    end = np.where(at_guess > 0, -reach, reach)
+    ends, values = np.array([end, guess]), np.array([functions(members, end), at_guess])
+    found = roots(functions, *(np.where(at_guess > 0, x, x[::-1]) for x in (ends, values)), close)
+    return np.where(np.isnan(found), end, found)

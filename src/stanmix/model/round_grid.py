@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from stanmix.arrays import Floats
-from stanmix.model.kernel_grid import GROWTH, WIDTH
+from stanmix.model.kernel_grid import GROWTH, WIDTH, at_spacing
 from stanmix.model.spaces import TURN, wrap
 
 _USUAL_KERNELS, _MOST_KERNELS = 48, 200
@@ -91,8 +91,4 @@ def _spaced(place: Floats, window: Floats) -> Floats:
         distance = np.abs(wrap(at[:, None] - place[window == own])).min(axis=1)
         wanted = own / _KERNELS_PER_WINDOW + GROWTH * np.maximum(distance - own, 0)
         spacing = np.minimum(spacing, wanted)
-    steps = np.append(0, np.cumsum(np.diff(at) * 2 / (spacing[1:] + spacing[:-1])))
-    centres: Floats = np.interp(
-        np.linspace(0, steps[-1], round(steps[-1]), endpoint=False), steps, at
-    )
-    return centres
+    return at_spacing(at, spacing)[:-1]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stanmix.arrays import Floats, Ints, log_sum_exp
+from stanmix.arrays import GOLDEN, Floats, Ints, log_sum_exp
 from stanmix.model.spaces import TURN
 from stanmix.parsing.tables import Column, Table
 
@@ -67,7 +67,7 @@ class NonTargets:
         row = np.repeat(np.arange(len(table)), each)
         # Quantiles, which the golden ratio keeps from falling alike in every row.
         step = np.arange(len(row)) - np.repeat(np.cumsum(each) - each, each)
-        along = (step + (row * 0.6180339887498949 + 0.5) % 1) / each[row]
+        along = (step + (row * GOLDEN + 0.5) % 1) / each[row]
         before = np.cumsum(with_any) - with_any
         picks = np.searchsorted(
             np.cumsum(weight[order])[:-1], (before[own[row]] + along * with_any[own[row]])
