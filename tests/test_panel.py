@@ -18,7 +18,7 @@ import stanmix as sm
 from stanmix import batch, jobs
 from stanmix.model.request import Request
 from stanmix.parsing import arguments
-from stanmix.parsing.panel import looks_like_identifier
+from stanmix.parsing.column_sets import looks_like_identifier
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 ROWS, SHARES = 240, {"tetanus": 0.75, "measles": 0.25}

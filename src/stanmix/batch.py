@@ -21,12 +21,15 @@ from stanmix.estimation import estimate
 from stanmix.inference.runner import SamplerOptions
 from stanmix.jobs import defaults_of, fit_one, read_arguments, run_all
 from stanmix.model.request import Request
-from stanmix.parsing import arguments, panel
+from stanmix.parsing import arguments
 from stanmix.parsing.alignment import RowIndex
+from stanmix.parsing.by_column import is_by_column, options_by_column
+from stanmix.parsing.column_sets import Columns, looks_like_identifier, read_columns
 from stanmix.parsing.columns import as_series
 from stanmix.parsing.labels import Label, label_text, listed
 from stanmix.parsing.overrides import Accepted
 from stanmix.parsing.readings import read
+from stanmix.parsing.subsets import Subsets, read_subsets
 from stanmix.parsing.tables import has_index, named_or_given
 from stanmix.results.diagnostics import ConvergenceWarning
 from stanmix.results.fit import Fit
@@ -110,7 +113,7 @@ def estimate_many(
     """
     defaults_of(using, options)
     data = Data.read(options.get("data"), None, None)
-    several = panel.read_columns(y, data.table, "y")
+    several = read_columns(y, data.table, "y")
     if several is None and by is None:
         raise ValueError(
             "`y` is one column and there is no `by`, so there is only one fit. Pass `by`, or a "
@@ -136,7 +139,7 @@ def estimate_many(
     accepted = Accepted().also(
         *(x for plan in ready.values() for x in plan.settings.accepted.names)
     )
-    split = panel.read_split(by, frame, index, needed, accepted)
+    split = read_subsets(by, frame, index, needed, accepted)
     _check_count(len(plans) * len(split.rows))
     names = split.names
     if several is not None:
@@ -222,7 +225,7 @@ def _plan(y: pd.Series, name: str, settings: _Settings) -> _Plan:
 
 
 def _panel_plans(
-    several: panel.Columns,
+    several: Columns,
     frame: pd.DataFrame | None,
     options: Mapping[str, Any],
     settle: Callable[[Mapping[str, Any]], _Settings],
@@ -232,10 +235,10 @@ def _panel_plans(
     _check_count(len(labels))
     cells = sum(map(len, several.each.values()))
     arguments.check_cells(cells, "The columns of `y`", "Fit fewer at a time.")
-    differ = any(panel.is_by_column(*option) for option in options.items())
+    differ = any(is_by_column(*option) for option in options.items())
     headers = set(map(label_text, labels))
     plans: dict[_Prefix, _Plan | ValueError] = {}
-    for label, own in zip(labels, panel.options_by_column(options, labels, frame), strict=True):
+    for label, own in zip(labels, options_by_column(options, labels, frame), strict=True):
         try:
             settings = _without(headers, settle(own))
         except ValueError as error:
@@ -265,7 +268,7 @@ def _without(headers: set[str], settings: _Settings) -> _Settings:
 
 def _warn_of_identifiers(plans: Mapping[_Prefix, _Plan]) -> None:
     for (label,), plan in plans.items():
-        if panel.looks_like_identifier(read(plan.y, "y").values):
+        if looks_like_identifier(read(plan.y, "y").values):
             warnings.warn(
                 f"The column {label!r} looks like an identifier, but was taken for readings. Leave "
                 "it out of `y`, or pass the names of the columns to fit, with `data`.",
@@ -279,7 +282,7 @@ def _first_few(notes: Mapping[Label, object]) -> str:
 
 
 def _notices(
-    fits: Fits, plans: Mapping[_Prefix, _Plan], split: panel.Split
+    fits: Fits, plans: Mapping[_Prefix, _Plan], split: Subsets
 ) -> Iterator[tuple[str, type[Warning]]]:
     left_out = {}
     for prefix, plan in plans.items():

@@ -17,10 +17,10 @@ from stanmix.inference import likelihood
 from stanmix.inference.runner import SamplerOptions
 from stanmix.jobs import fit_one, read_arguments, run_all
 from stanmix.model.families import space_of
+from stanmix.model.groups import read_group_labels
 from stanmix.model.parameters import Params, suffixed
 from stanmix.model.regression import Regression
 from stanmix.model.request import Request, is_coefficient
-from stanmix.model.simulation import read_group_labels
 from stanmix.model.spaces import Line
 from stanmix.model.specification import Model
 from stanmix.model.terms import MEAN

@@ -10,9 +10,8 @@ from stanmix.arrays import Floats
 from stanmix.data.angles import read_circle
 from stanmix.data.rows import Rows
 from stanmix.model.spaces import Space
-from stanmix.parsing import panel
 from stanmix.parsing.alignment import RowIndex
-from stanmix.parsing.labels import label_text
+from stanmix.parsing.column_sets import read_columns
 from stanmix.parsing.overrides import Accepted
 from stanmix.parsing.readings import read
 from stanmix.parsing.tables import Column, Table, named_or_given
@@ -27,11 +26,8 @@ def non_target_table(given: Any, data: pd.DataFrame | None, index: RowIndex) -> 
     names = [given] if isinstance(given, str) else given
     if data is None and isinstance(names, list | tuple) and all(isinstance(x, str) for x in names):
         raise ValueError(f"`non_targets` names columns, {given!r}. Pass their table as `data`.")
-    if several := panel.read_columns(given, data, "non_targets"):
-        columns = {
-            label_text(name): column if several.indexed else column.array
-            for name, column in several.each.items()
-        }
+    if several := read_columns(given, data, "non_targets"):
+        columns = several.by_name
     else:
         column = named_or_given(data, given, "non_targets")
         columns = {str(getattr(column, "name", None) or "non_target"): column}

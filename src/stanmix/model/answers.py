@@ -1,62 +1,14 @@
 """Derived answers, one for each member of an ensemble."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
-import pandas as pd
 
 from stanmix.arrays import Complexes, Floats, Ints, Mask, chunks
 from stanmix.model.ensemble import Ensemble
 from stanmix.model.families import Family
-from stanmix.model.spaces import TURN, Circle, Line, Space, read_position
-from stanmix.parsing.arguments import number_list
-from stanmix.parsing.labels import Label, find_labels
+from stanmix.model.spaces import TURN, Circle, Space
 
 # A peak is no ripple if it rises by this many sds of the density there, and holds this much.
 _RISE, _LEAST_MASS = 2.0, 0.01
-
-
-def read_range(space: Space, lower: Any, upper: Any) -> tuple[Floats, Floats]:
-    """The internal ends of a range, each of shape (1,); on a circle, going up from `lower`."""
-    if isinstance(space, Circle):
-        start, length = space.arc(lower, upper)
-        low = space.to_internal(np.array([start]))
-        high = low + length / space.scale
-    else:
-        start, end = _line_end(space, lower, "lower", -np.inf), _line_end(space, upper, "upper")
-        if start > end:
-            raise ValueError(f"`lower` ({start:g}) is above `upper` ({end:g}). Swap them.")
-        low, high = space.to_internal(np.array([[start], [end]]))
-    return low, high
-
-
-def _line_end(space: Line, value: Any, name: str, open_end: float = np.inf) -> float:
-    if isinstance(value, float) and np.isinf(value):
-        return value
-    return open_end if value is None else read_position(space, value, name)
-
-
-def population_shares(groups: tuple[Label, ...], weights: Any) -> Floats:
-    """(G,) shares from a mapping of each group to its population."""
-    if not isinstance(weights, Mapping | pd.Series):
-        raise ValueError(f"`weights` must map each group to its population; got {weights!r}.")
-    shares = np.full(max(len(groups), 1), np.nan)
-    given = dict(weights.items())
-    shares[find_labels(given, groups, "weights")] = number_list(list(given.values()), "weights")
-    if absent := [g for g, share in zip(groups, shares, strict=False) if np.isnan(share)]:
-        raise ValueError(f"`weights` lacks the group {absent[0]!r}. Give it 0 to leave it out.")
-    if not (shares.min() >= 0 and shares.sum() > 0):
-        raise ValueError(f"`weights` must be non-negative and not all 0; got {given!r}.")
-    normalised: Floats = shares / shares.sum()
-    return normalised
-
-
-def check_by_group(has_groups: bool, weights: Any) -> None:
-    if not has_groups:
-        raise ValueError("`by_group` needs a model with groups. Pass `groups` when fitting.")
-    if weights is not None:
-        raise ValueError("`weights` combines the groups, so it can't go with `by_group=True`.")
 
 
 def mean_vectors(family: Family, mu: Floats, spread: Floats) -> Complexes:

@@ -7,11 +7,12 @@ import numpy as np
 
 from stanmix.model import prior_input
 from stanmix.model.families.base import Shape
-from stanmix.model.mixture import read_weights
+from stanmix.model.mixture_input import read_weights
+from stanmix.model.positions import read_angle, read_position
 from stanmix.model.priors import Prior
 from stanmix.model.regression import Regression
 from stanmix.model.request import Request, Setting, names_a_term
-from stanmix.model.spaces import TURN, Circle, Space, read_angle, read_position
+from stanmix.model.spaces import TURN, Circle, Space
 from stanmix.model.specification import Model
 from stanmix.parsing import arguments
 

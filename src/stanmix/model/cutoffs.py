@@ -9,9 +9,9 @@ import numpy as np
 from stanmix.arrays import Floats, Ints, Mask, safe_log
 from stanmix.model.classes import Classes, SharedClasses, cdf, probit, shared_grid
 from stanmix.model.ensemble import Ensemble
+from stanmix.model.positions import read_position
 from stanmix.model.readout import Readout
 from stanmix.model.roots import roots, widened
-from stanmix.model.spaces import read_position
 from stanmix.parsing import arguments
 
 _QUANTILE_GRID, _CROSSING_GRID = 12, 32

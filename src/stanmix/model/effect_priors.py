@@ -15,7 +15,7 @@ from stanmix.model.term_building import Sample
 from stanmix.model.terms import MEAN, SPREAD, WEIGHTS, FixedTerms
 from stanmix.model.variables import product_size
 from stanmix.parsing import arguments
-from stanmix.parsing.formulas import nearest
+from stanmix.parsing.labels import nearest
 
 _MAX_SD = 20.0
 _MAX_SD_PRIOR = 100.0

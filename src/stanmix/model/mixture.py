@@ -1,6 +1,6 @@
 """`Mixture`: a distribution with known parameters."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -12,18 +12,20 @@ from stanmix.model import answers, roc
 from stanmix.model.classes import Classes, read_positive
 from stanmix.model.cutoffs import Aim, Cutoffs
 from stanmix.model.ensemble import Ensemble
-from stanmix.model.families import Family, family_named, space_of
+from stanmix.model.families import family_named
+from stanmix.model.groups import population_shares
+from stanmix.model.mixture_input import read_components, read_group_weights, read_means
 from stanmix.model.naming import Quantity, columns_of, group_quantities, typical_quantities
 from stanmix.model.parameters import Params, extra_components
 from stanmix.model.peaks import peak_table
+from stanmix.model.positions import read_positions, read_range
 from stanmix.model.readout import Readout
-from stanmix.model.spaces import Circle, read_angle, read_positions
+from stanmix.model.spaces import Circle
 from stanmix.parsing import arguments
 from stanmix.parsing.alignment import RowIndex
 from stanmix.parsing.columns import as_series
-from stanmix.parsing.labels import as_label, find_labels, label_index, read_labels
+from stanmix.parsing.labels import find_labels, label_index, read_labels
 from stanmix.parsing.overrides import NEW_ROWS
-from stanmix.parsing.readings import read
 
 
 class Mixture:
@@ -74,25 +76,15 @@ class Mixture:
         **spread: Any,
     ) -> None:
         kind = family_named(family)
-        means = read(as_series(mu, "mu"), "mu")
-        space = space_of(kind, units, means.values, means.kind, "mu")
-        centres = np.array(arguments.number_list(means.values, "mu")) / space.scale
-        if isinstance(space, Circle) and space.name == "hours":
-            for hour in means.values:
-                read_angle(space, hour, "mu")
-        if uniform and not kind.circular:
-            raise ValueError("`uniform` needs a circular family: the line has no uniform.")
+        space, centres = read_means(kind, mu, units)
+        kind.check_uniform(uniform)
         if not len(centres) and not uniform:
             raise ValueError("`mu` is missing. Give a mean for each component.")
-        centres, spreads, *shapes = _components(kind, centres, spread)
-        by_group = dict(p) if isinstance(p, Mapping) else {None: p}
-        if not by_group:
-            raise ValueError("`p` names no group. Give weights for at least one.")
-        weights = np.array([_weights(one, len(centres), uniform) for one in by_group.values()])
+        centres, spreads, *shapes = read_components(kind, centres, spread)
+        groups, weights = read_group_weights(p, len(centres), uniform)
         if uniform:
             centres, spreads = np.append(centres, 0), np.append(spreads, 0)
             shapes = [np.append(x, one.start) for x, one in zip(shapes, kind.shapes, strict=True)]
-        groups = tuple(map(as_label, by_group)) if isinstance(p, Mapping) else ()
         shares = np.full(len(weights), 1 / len(weights))
         overall = (shares @ weights)[None]
         by_shape = np.reshape(shapes, (-1, len(centres))).T[None]
@@ -133,7 +125,7 @@ class Mixture:
 
     def __repr__(self) -> str:
         shown = ", ".join(f"{name}={value:.6g}" for name, value in self.params.head(24).items())
-        return f"Mixture({self.ensemble.family.name!r}, {shown})"
+        return f"Mixture({self.ensemble.family.name!r}, {shown or 'uniform=True'})"
 
     def logpdf(self, y: Any, group: Any = None) -> Any:
         """The natural logarithm of `pdf`, which stays accurate far out in the tails.
@@ -271,7 +263,7 @@ class Mixture:
             >>> round(dawn.mass("22:00", "04:00"), 2)
             0.24
         """
-        masses = self.ensemble.mass(*answers.read_range(self.ensemble.space, lower, upper))
+        masses = self.ensemble.mass(*read_range(self.ensemble.space, lower, upper))
         return self._report(masses[0, :, 0], by_group, None)
 
     def positives(self, positive: Any = None) -> tuple[int, ...]:
@@ -455,11 +447,12 @@ class Mixture:
     def _report(self, values: Floats, by_group: bool, weights: Any) -> float | pd.Series:
         groups, shares = self.ensemble.groups, self.ensemble.shares
         if by_group:
-            answers.check_by_group(bool(groups), weights)
+            if not groups:
+                raise ValueError("`by_group` needs a model with groups. Give `p={group: weights}`.")
+            if weights is not None:
+                raise ValueError("`weights` combines the groups, so it can't go with `by_group`.")
             return pd.Series(values, index=label_index(groups, "group"))
-        return float(
-            values @ (shares if weights is None else answers.population_shares(groups, weights))
-        )
+        return float(values @ (shares if weights is None else population_shares(groups, weights)))
 
     def _for_group(self, group: Any) -> Ensemble:
         ensemble = self.ensemble
@@ -494,63 +487,3 @@ def _order_of(ensemble: Ensemble, ranked: bool = False) -> list[int]:
 
 def first_values(quantities: list[Quantity]) -> pd.Series:
     return pd.Series({name: x[0] for name, x in columns_of(quantities).items()}, dtype=float)
-
-
-def _components(family: Family, means: Floats, given: dict[str, Any]) -> list[Floats]:
-    """Each of the family's parameters for each component."""
-    names = family.names[1:]
-    given = {key: value for key, value in given.items() if value is not None}
-    if set(given) != set(names if len(means) else ()):
-        *first, last = (f"`{name}`" for name in family.names)
-        takes = f"{', '.join(first)} and {last}"
-        raise ValueError(f'A "{family.name}" mixture takes {takes}; got {list(given)}.')
-    columns = [means]
-    for name in names:
-        values = np.array(arguments.number_list(given.get(name, []), name))
-        if len(columns[0]) != len(values) and min(len(columns[0]), len(values)) != 1:
-            raise ValueError(
-                f"`mu` has {len(columns[0])} values and `{name}` has {len(values)}. "
-                "Give one for each component."
-            )
-        columns = list(np.broadcast_arrays(*columns, values))
-    for spread in columns[1]:
-        family.check_spread(spread, names[0])
-    for shape, values in zip(family.shapes, columns[2:], strict=True):
-        for value in values:
-            shape.check(value, shape.name)
-    arguments.whole_number(len(columns[0]), "the number of components", 0, arguments.MAX_COMPONENTS)
-    return [column.copy() for column in columns]
-
-
-def _weights(p: Any, k: int, uniform: bool | float) -> Floats:
-    if isinstance(uniform, bool | np.bool_) or not uniform:
-        return read_weights(p, k + bool(uniform), bool(uniform), "p")
-    share = arguments.finite_number(uniform, "uniform")
-    if not 0 < share <= 1:
-        raise ValueError(f"`uniform` must be True or a weight from 0 to 1; got {uniform!r}.")
-    if not k:
-        return np.ones(1)
-    if (
-        p is not None
-        and len(given := arguments.number_list(p, "p")) == k
-        and (np.isclose(sum(given) + share, 1))
-    ):
-        return read_weights([*given, share], k + 1, True, "p")
-    return np.append((1 - share) * read_weights(p, k, False, "p"), share)
-
-
-def read_weights(p: Any, count: int, uniform: bool, name: str) -> Floats:
-    """Weights that sum to 1. Of two, a single number is that of the last ordinary component."""
-    if p is None:
-        return np.full(count, 1 / count)
-    given = arguments.number_list(p, name)
-    if count == 2 and np.ndim(p) == 0:
-        given = [given[0], 1 - given[0]] if uniform else [1 - given[0], given[0]]
-    weights = np.array(given)
-    if len(weights) != count or weights.min() < 0 or abs(weights.sum() - 1) > 1e-6:
-        raise ValueError(
-            f"`{name}` must be {count} non-negative weight{'s' * (count > 1)} summing to 1"
-            f"{', or one number from 0 to 1' * (count == 2)}; got {p!r}."
-        )
-    normalised: Floats = weights / weights.sum()
-    return normalised

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from stanmix.model.distributions import MAX_GRID, Distribution, read_distribution
+from stanmix.model.positions import read_arc
 from stanmix.model.priors import Prior
 from stanmix.model.spaces import Circle, Line, Space
 from stanmix.parsing import arguments
@@ -71,7 +72,7 @@ def mean_prior(value: Any, name: str, space: Space) -> Prior:
         if prior.kind == "vonmises":
             return Prior("vonmises", 0, space.period, prior.shapes, prior.loc)
         value = (prior.lower, prior.upper)
-    start, length = space.arc(*arguments.pair(value, name), name)
+    start, length = read_arc(space, *arguments.pair(value, name), name)
     if not length:
         raise ValueError(f"The arc of `{name}` is empty: {value!r}. To fix a mean, use `fixed`.")
     start = start if length < space.period else 0

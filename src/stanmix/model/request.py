@@ -54,8 +54,7 @@ class Request:
                 f"`opposite` puts two components half a turn apart, so it needs a circular family "
                 f"and k=2; got {family!r} and k={k!r}."
             )
-        if arguments.flag(uniform, "uniform") and not kind.circular:
-            raise ValueError("`uniform` needs a circular family: the line has no uniform.")
+        kind.check_uniform(arguments.flag(uniform, "uniform"))
         if isinstance(k, str) and k.strip().lower() == "smooth":
             if arguments.flag(equal_spread, "equal_spread"):
                 raise ValueError('k="smooth" has no components to share a spread. Leave it out.')

@@ -8,11 +8,10 @@ import numpy as np
 import pandas as pd
 
 from stanmix.arrays import Floats, Ints, safe_log, softmax
+from stanmix.model.groups import population_shares, read_group_labels
 from stanmix.model.mixture import Mixture, first_values
 from stanmix.model.naming import group_quantities
 from stanmix.parsing import arguments
-from stanmix.parsing.columns import as_series
-from stanmix.parsing.labels import Label, as_label, find_labels, label_text
 
 
 @dataclass(frozen=True)
@@ -43,15 +42,6 @@ def row_table(y: Floats, component: Ints, components: list[int | str]) -> pd.Dat
     return pd.DataFrame({"y": y, "component": pd.Index(components).take(component)}, copy=False)
 
 
-def read_group_labels(groups: Any) -> tuple[Label, ...]:
-    column = as_series(groups, "groups")
-    arguments.whole_number(len(column), "the number of groups", 1, arguments.MAX_GROUPS)
-    labels = tuple(map(as_label, column))
-    if len(set(map(label_text, labels))) < len(labels):
-        raise ValueError("`groups` must list each label once, such as ['A', 'B']; one is repeated.")
-    return labels
-
-
 def with_groups(truth: Mixture, groups: Any, sd_groups: float, rng: np.random.Generator) -> Mixture:
     """With each group's weights drawn around the mixture's."""
     ensemble = truth.ensemble
@@ -74,15 +64,15 @@ def with_groups(truth: Mixture, groups: Any, sd_groups: float, rng: np.random.Ge
 
 def with_frequencies(truth: Mixture, frequencies: Any) -> Mixture:
     name, groups = "group_frequencies", truth.ensemble.groups
-    if isinstance(frequencies, Mapping):
-        sizes = np.full(len(groups), -1.0)
-        values = arguments.number_list(list(frequencies.values()), name)
-        sizes[find_labels(frequencies, groups, name)] = values
-    else:
-        sizes = np.array(arguments.number_list(frequencies, name))
-    if len(sizes) != len(groups) or (sizes < 0).any() or not sizes.sum():
-        raise ValueError(
-            f"`{name}` must hold a non-negative number for each of the {len(groups)} groups, "
-            f"not all 0; got {frequencies!r}."
-        )
-    return Mixture.of(replace(truth.ensemble, shares=sizes / sizes.sum()), truth.params)
+    if not groups:
+        raise ValueError(f"`{name}` needs `groups`. Give their labels, or leave it out.")
+    if not isinstance(frequencies, Mapping):
+        sizes = arguments.number_list(frequencies, name)
+        if len(sizes) != len(groups):
+            raise ValueError(
+                f"`{name}` must hold a number for each of the {len(groups)} groups; "
+                f"got {frequencies!r}."
+            )
+        frequencies = dict(zip(groups, sizes, strict=True))
+    shares = population_shares(groups, frequencies, name)
+    return Mixture.of(replace(truth.ensemble, shares=shares), truth.params)

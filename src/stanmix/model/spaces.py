@@ -11,8 +11,7 @@ import numpy as np
 
 from stanmix.arrays import Complexes, Floats, safe_log
 from stanmix.parsing.arguments import finite_number
-from stanmix.parsing.columns import as_series
-from stanmix.parsing.readings import Kind, read
+from stanmix.parsing.readings import Kind
 
 TURN = 2 * np.pi
 
@@ -161,18 +160,6 @@ class Circle:
     def canonical(self, y: Floats | float) -> Floats:
         return self._within(y, self.start)
 
-    def arc(self, lower: Any, upper: Any, name: str = "") -> tuple[float, float]:
-        """The start and length of the arc going up from `lower`; (0, period) is the whole turn."""
-        start = read_angle(self, lower, name or "lower")
-        end = read_position(self, upper, name or "upper")
-        # Radians may go on past 2 pi, but round numbers there are hours or degrees.
-        if not (start < end <= start + self.period and end % 0.25):
-            read_angle(self, end, name or "upper")
-        turns = (end - start) / self.period
-        if turns > 1 - 1e-9 or abs(turns + 1) < 1e-9:
-            return start, self.period
-        return start, (end - start) % self.period
-
     def _within(self, y: Floats | float, start: float) -> Floats:
         turns = np.floor((y - start) / self.period)
         wrapped = y - turns * self.period
@@ -220,7 +207,7 @@ UNITS = {
 }
 IMPLIED_UNITS = {"clock": UNITS["hours"], "compass": UNITS["compass"]}
 # The margin lets 2 pi through when it was rounded up.
-_LARGEST_RADIANS = 6.29
+LARGEST_RADIANS = 6.29
 
 
 def circle_of(units: Any, values: Floats, kind: Kind, name: str) -> Circle:
@@ -232,7 +219,7 @@ def circle_of(units: Any, values: Floats, kind: Kind, name: str) -> Circle:
     elif units is None:
         circle = IMPLIED_UNITS.get(kind, UNITS["radians"])
         largest = np.nanmax(np.abs(values), initial=0)
-        if kind == "number" and largest > _LARGEST_RADIANS:
+        if kind == "number" and largest > LARGEST_RADIANS:
             likely = '"hours" (or "degrees")' if largest <= 24 else '"degrees" (or "compass")'
             raise ValueError(
                 f"`{name}` reaches {largest:g}, too large for the default of radians. "
@@ -247,32 +234,3 @@ def circle_of(units: Any, values: Floats, kind: Kind, name: str) -> Circle:
         )
     circle.accepts(kind, name)
     return circle
-
-
-def read_positions(space: Space, values: Any, name: str) -> Floats:
-    """Points at which to evaluate a model, in the user's units."""
-    readings = read(as_series(values, name), name)
-    space.accepts(readings.kind, name)
-    if readings.side.any():
-        raise ValueError(f'`{name}` must hold exact values here, not censored ones like "<0.1".')
-    return readings.values
-
-
-def read_position(space: Space, value: Any, name: str) -> float:
-    positions = read_positions(space, value, name)
-    if len(positions) != 1 or np.isnan(positions[0]):
-        raise ValueError(f"`{name}` must be a single value; got {value!r}.")
-    return float(positions[0])
-
-
-def read_angle(circle: Circle, value: Any, name: str) -> float:
-    """An argument that is an angle, refused where data of that size would be."""
-    angle = read_position(circle, value, name)
-    if abs(angle) > (_LARGEST_RADIANS if circle.name == "radians" else 2 * circle.period):
-        clock = ', with times written like "18:00"' * (circle.name == "hours")
-        raise ValueError(
-            f"`{name}` is {angle:g}, too large for a circle of {circle.period:.4g} "
-            f"({circle.name}). Give it in the model's units{clock}; if it is in them, wrap it "
-            "round into one turn."
-        )
-    return angle

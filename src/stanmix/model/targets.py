@@ -10,7 +10,8 @@ from stanmix.model.parameters import suffixed
 from stanmix.model.regression import weight_contrasts
 from stanmix.model.request import Request
 from stanmix.model.terms import CURVE, MEAN, SPREAD, WEIGHTS
-from stanmix.parsing.formulas import Formula, nearest
+from stanmix.parsing.formulas import Formula
+from stanmix.parsing.labels import nearest
 
 
 class Target(NamedTuple):

@@ -4,7 +4,6 @@ import ast
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from difflib import get_close_matches
 from typing import Any, Literal, NamedTuple, NoReturn
 
 _MAX_TOKENS = 400
@@ -68,15 +67,6 @@ def read_formulas(formula: Any) -> tuple[Formula, ...]:
             f'`formula` must be text such as "p ~ age + sex", or a list of them; got {formula!r}.'
         )
     return tuple(_Parser(text).formula() for text in texts)
-
-
-def nearest(name: str, names: Iterable[str]) -> str:
-    """A sentence that offers the likeliest of some names, or else lists them."""
-    by_key = {str(other).casefold().strip(): other for other in names}
-    if close := get_close_matches(name.casefold().strip(), by_key, 1):
-        return f"Did you mean {by_key[close[0]]!r}?"
-    listed = ", ".join(map(str, list(by_key.values())[:12])) + ", ..." * (len(by_key) > 12)
-    return f"Choose from: {listed or 'none'}."
 
 
 def _distinct(products: Iterable[Product]) -> list[Product]:

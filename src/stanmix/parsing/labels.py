@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Hashable, Iterable, Sequence
 from decimal import Decimal
+from difflib import get_close_matches
 from numbers import Integral, Real
 from typing import Any
 
@@ -89,7 +90,7 @@ def read_labels(
             "Bin a continuous variable first, with pandas.cut."
         )
     labels = dict(zip(used.tolist(), map(as_label, distinct[used]), strict=True))
-    blank = [-1] + [code for code, label in labels.items() if _is_blank(label)]
+    blank = [-1] + [code for code, label in labels.items() if is_blank(label)]
     if (missing := needed & np.isin(codes, blank)).any():
         remedy = 'Drop those rows, or give them a label such as "unknown".'
         refuse_rows(column, missing, name, "is missing", remedy)
@@ -100,9 +101,9 @@ def read_labels(
     return renumbered[codes], tuple(labels[code] for code in order)
 
 
-def _is_blank(label: Label) -> bool:
+def is_blank(label: Label) -> bool:
     if isinstance(label, tuple):
-        return any(map(_is_blank, label))
+        return any(map(is_blank, label))
     return not label_text(label) or pd.isna(label) is True
 
 
@@ -138,15 +139,15 @@ def _refuse_lookalikes(
     seen: dict[str, int] = {}
     for code, label in labels.items():
         # Labels with the same text would give their parameters the same name.
-        twin = seen.setdefault(
+        earlier = seen.setdefault(
             label_text(label) if "labels" in accepted else _skeleton(label), code
         )
-        if twin != code:
-            rare, usual = sorted((codes == code, codes == twin), key=np.count_nonzero)
+        if earlier != code:
+            rare, usual = sorted((codes == code, codes == earlier), key=np.count_nonzero)
             spelling = str(column[usual].iloc[0])
             problem = f"differs from {spelling!r} only by case, spaces or how it is typed"
             remedy = f"Spell each label one way: try {name}.astype(str).str.strip().str.lower()."
-            if label_text(label) != label_text(labels[twin]):
+            if label_text(label) != label_text(labels[earlier]):
                 remedy = accepted.remedy(remedy, "labels", "they are different groups")
             refuse_rows(column, rare, name, problem, remedy)
 
@@ -173,6 +174,14 @@ def refuse_misspelt(new: Sequence[Label], seen: Sequence[Label], name: str) -> N
 
 def listed(labels: Sequence[Label]) -> str:
     return ", ".join(map(label_text, labels[:12])) + ", ..." * (len(labels) > 12)
+
+
+def nearest(name: str, names: Iterable[str]) -> str:
+    """A sentence that offers the likeliest of some names, or else lists them."""
+    by_key = {str(other).casefold().strip(): other for other in names}
+    if close := get_close_matches(name.casefold().strip(), by_key, 1):
+        return f"Did you mean {by_key[close[0]]!r}?"
+    return f"Choose from: {listed(list(by_key.values())) or 'none'}."
 
 
 def find_labels(values: Any, labels: tuple[Label, ...], name: str) -> Ints:

@@ -11,8 +11,7 @@ import pandas as pd
 from stanmix.arrays import AnyArray, Ints, Mask, ranks
 from stanmix.parsing.alignment import RowIndex
 from stanmix.parsing.columns import as_series
-from stanmix.parsing.formulas import nearest
-from stanmix.parsing.labels import Label, as_label, label_column, places_of
+from stanmix.parsing.labels import Label, as_label, label_column, nearest, places_of
 
 
 @dataclass(frozen=True, eq=False)

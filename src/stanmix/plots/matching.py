@@ -12,7 +12,8 @@ from stanmix.arrays import Floats
 from stanmix.model.ensemble import Ensemble
 from stanmix.model.families import FAMILIES
 from stanmix.model.parameters import Params, suffixed
-from stanmix.model.spaces import Circle, read_position
+from stanmix.model.positions import read_position
+from stanmix.model.spaces import Circle
 from stanmix.parsing import arguments
 
 

@@ -12,7 +12,8 @@ from stanmix.arrays import AnyArray, Floats
 from stanmix.data.lattices import lattice_step
 from stanmix.data.ties import Ties
 from stanmix.model.ensemble import Ensemble
-from stanmix.model.spaces import Circle, Line, read_position
+from stanmix.model.positions import read_position
+from stanmix.model.spaces import Circle, Line
 from stanmix.parsing import arguments
 from stanmix.plots import style
 from stanmix.plots.dial import Dial

@@ -9,6 +9,7 @@ from plotnine import ggplot
 
 from stanmix.arrays import Floats
 from stanmix.data.points import Points
+from stanmix.model.positions import read_arc
 from stanmix.model.spaces import TURN, Circle
 from stanmix.parsing import arguments
 from stanmix.parsing.labels import label_titles
@@ -228,7 +229,7 @@ def _shading(dial: Dial, shade: Any) -> tuple[list[Any], str]:
         return [], ""
     circle, shapes, notes = dial.circle, [], []
     for name, ends in arcs.items():
-        start, length = circle.arc(*arguments.pair(ends, "shade"))
+        start, length = read_arc(circle, *arguments.pair(ends, "shade"))
         shapes.append((start / circle.scale, (start + length) / circle.scale, 0, RIM))
         span = f"{dial.text(start)} to {dial.text((start + length) % circle.period)}"
         notes.append(f"{name} ({span})" if name else span)

@@ -14,8 +14,9 @@ from stanmix.data.rows import NO_LIMITS, read_rows, refuse_empty, warn_of_rows
 from stanmix.model.ensemble import Ensemble
 from stanmix.model.mixture import Mixture
 from stanmix.model.population import Population
+from stanmix.model.positions import read_angle
 from stanmix.model.regression import GROUP
-from stanmix.model.spaces import TURN, Circle, Space, read_angle
+from stanmix.model.spaces import TURN, Circle, Space
 from stanmix.parsing import arguments
 from stanmix.parsing.columns import as_series
 from stanmix.parsing.labels import Label, find_labels, label_titles, one_or_many, read_labels

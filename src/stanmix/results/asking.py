@@ -15,8 +15,7 @@ from stanmix.parsing import arguments
 from stanmix.parsing.alignment import RowIndex
 from stanmix.parsing.columns import as_series, refuse_rows
 from stanmix.parsing.covariates import read_covariate
-from stanmix.parsing.formulas import nearest
-from stanmix.parsing.labels import one_or_many, refuse_misspelt
+from stanmix.parsing.labels import nearest, one_or_many, refuse_misspelt
 from stanmix.parsing.overrides import NEW_ROWS
 from stanmix.parsing.readings import read_plain
 from stanmix.parsing.tables import Table, column_of, has_index, named_or_given, read_table

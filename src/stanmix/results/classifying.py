@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from stanmix.arrays import Floats
 from stanmix.data.observations import Observations
 from stanmix.data.readouts import readout_of
-from stanmix.model import answers, roc
+from stanmix.model import roc
 from stanmix.model.classes import Classes, SharedClasses
 from stanmix.model.cutoffs import Aim, Cutoffs
+from stanmix.model.groups import population_shares
 from stanmix.model.population import Population
 from stanmix.model.readout import Readout
 from stanmix.parsing import arguments
@@ -37,9 +38,7 @@ def weighted_prevalence(
             "`weights` combines the groups, so it can't go with `by` or `by_group=True`. "
             "For a table of the population, use fit.at(table, weights=...)."
         )
-    overall: Floats = prevalence(groups, positives) @ answers.population_shares(
-        groups.groups, weights
-    )
+    overall: Floats = prevalence(groups, positives) @ population_shares(groups.groups, weights)
     return overall
 
 

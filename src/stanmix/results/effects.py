@@ -14,11 +14,12 @@ from stanmix.model.links import LOG
 from stanmix.model.parameters import suffixed
 from stanmix.model.population import Population
 from stanmix.model.position_text import reading_text
+from stanmix.model.positions import read_range
 from stanmix.model.spaces import TURN, Circle
 from stanmix.model.specification import Model
 from stanmix.model.terms import CURVE, MEAN, SPREAD
 from stanmix.parsing import arguments
-from stanmix.parsing.formulas import nearest
+from stanmix.parsing.labels import nearest
 from stanmix.results import classifying, infection
 from stanmix.results.fit import Fit
 from stanmix.results.group_check import Aspect
@@ -172,7 +173,7 @@ def _mass(fit: Fit, between: Any) -> Outcome:
     if between is None:
         raise ValueError('what="mass" needs its range, as in between=("21:00", "05:00").')
     lower, upper = arguments.pair(between, "between")
-    low, high = answers.read_range(model.space, lower, upper)
+    low, high = read_range(model.space, lower, upper)
 
     def inside(seen: FittedRows) -> Mask:
         x = seen.points.x + 1e-9 * seen.points.side

@@ -22,9 +22,9 @@ from stanmix.model import answers
 from stanmix.model.classes import read_positive
 from stanmix.model.naming import Quantity, columns_of
 from stanmix.model.population import Population
+from stanmix.model.positions import read_positions, read_range
 from stanmix.model.regression import GROUP
 from stanmix.model.roc import read_specificities
-from stanmix.model.spaces import read_positions
 from stanmix.model.specification import Model
 from stanmix.parsing import arguments
 from stanmix.parsing.overrides import Accepted
@@ -379,7 +379,7 @@ class Fit:
             >>> round(float(fit.mass(5, None).mean()), 1)
             0.5
         """
-        ends = answers.read_range(self.model.space, lower, upper)
+        ends = read_range(self.model.space, lower, upper)
         population = self.checked_population(asking.read_by(by, by_group), ends, accept)
         return self._by_level(population.mass(*ends), "mass", population)
 

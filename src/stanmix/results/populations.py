@@ -15,8 +15,7 @@ from stanmix.model.specification import Model
 from stanmix.model.split import Split
 from stanmix.model.swaps import NonTargets
 from stanmix.parsing.covariates import read_covariate
-from stanmix.parsing.formulas import nearest
-from stanmix.parsing.labels import Label, places_of
+from stanmix.parsing.labels import Label, nearest, places_of
 from stanmix.parsing.overrides import NEW_ROWS
 from stanmix.parsing.tables import Column, Table, column_of
 from stanmix.results.asking import Asked, model_name

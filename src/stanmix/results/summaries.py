@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from stanmix.inference.convergence import convergence_table
-from stanmix.model.spaces import circle_of, read_position
+from stanmix.model.positions import read_arc, read_position
+from stanmix.model.spaces import circle_of
 from stanmix.parsing import arguments
 from stanmix.parsing.columns import as_series
 from stanmix.parsing.readings import read
@@ -197,7 +198,7 @@ def posterior_mass_in_range(fit: Any, param: str, range: Any) -> float:
         raise ValueError(f"There is no parameter {param!r}. Choose from: {known}.")
     lower, upper = arguments.pair(range, "range")
     if space := angles_of(fit).get(param):
-        start, length = space.arc(lower, upper)
+        start, length = read_arc(space, lower, upper)
         return float(((draws[param] - start) % space.period <= length).mean())
     if not all(isinstance(end, Real) for end in (lower, upper)) or not lower <= upper:
         raise ValueError(f"`range` must be two numbers with lower <= upper; got {range!r}.")

@@ -100,6 +100,10 @@ class Family(ABC):
             rule = "be positive" if lowest else f"lie from 0 to {highest:.10g}"
             raise ValueError(f"`{name}` must {rule}; got {spread:g}.")
 
+    def check_uniform(self, uniform: bool | float) -> None:
+        if uniform and not self.circular:
+            raise ValueError("`uniform` needs a circular family: the line has no uniform.")
+
     @abstractmethod
     def logpdf(self, x: Floats, *arguments: Floats) -> Floats: ...
 
