@@ -15,6 +15,7 @@ extensions = [
     "call_links",
     "front_page",
     "gallery",
+    "mathml",
 ]
 
 root_doc = "README"
@@ -24,13 +25,16 @@ exclude_patterns = [".*", "build", "dist"]
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3
 
+# Quotes stay straight, since quoted values get copied into code.
+smartquotes_action = "D"
 default_role = "literal"
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"
+napoleon_attr_annotations = False
 napoleon_use_rtype = False
-python_maximum_signature_line_length = 400
 toc_object_entries_show_parents = "hide"
 
+html_math_renderer = "mathml"
 html_theme = "furo"
 html_title = f"{project} {release}"
 html_static_path = ["static"]
