@@ -11,6 +11,11 @@ from scipy import stats
 from support import quantiles
 
 import stanmix as sm
+from stanmix.model.effect_building import build_regression
+from stanmix.model.request import Request
+from stanmix.model.spaces import Line
+from stanmix.model.term_building import Sample
+from stanmix.parsing.tables import Column, Table
 
 ROWS = np.arange(120)
 TABLE = pd.DataFrame(
@@ -206,6 +211,12 @@ def test_a_bad_formula_is_refused_with_its_cause(formula, message):
         ({"fixed": {"mu": [0, 1, 2]}}, r"one for each component \(k=2\); got \[0, 1, 2\]"),
         ({"fixed": {"sd": [1, [1, 2]]}}, "`sd` must be a finite number"),
         ({"data": [1, 2]}, "must be a pandas, polars or Arrow table"),
+        ({"limits": (pd.NA, 8)}, "`limits` must be a finite number"),
+        ({"limits": (0, [1, 2])}, "`limits` must be a finite number"),
+        (
+            {"data": {"y": TABLE.y.drop(3), "age": TABLE.age.drop(5)}},
+            r"`data\['age'\]` and `data\['y'\]` share row labels",
+        ),
         ({"counts": "n"}, "`counts` names the column 'n'"),
     ],
 )
@@ -225,6 +236,14 @@ def test_one_name_sets_the_sds_of_all_a_factors_random_slopes():
     )
     sds = sim.params[[f"sd_mu[site={site}|plot]" for site in ("north", "south", "west")]]
     assert sds.tolist() == pytest.approx([2, 2, 3])
+
+
+def test_a_curves_trend_and_its_levels_are_each_set_by_their_printed_names():
+    fixed = {"sd_shape[year]": 0.5, "sd_shape[1|year]": 0.25}
+    request = Request.read("normal", "smooth", False, False, {}, fixed, "shape ~ year + (1 | year)")
+    years = Sample(Table({"year": Column(np.arange(5.0))}, 5), np.ones(5))
+    built = build_regression(request, Line(), years, years, ())[0]
+    assert {built.terms[one.term].title: one.sd.lower for one in built.effects} == fixed
 
 
 def test_a_formula_needs_data():

@@ -178,7 +178,7 @@ def test_compass_bearings():
         ({"y": [2.0] * 9}, "constant"),
         ({"y": [1, np.inf, 3]}, r"infinite.*row 1"),
         ({"y": ["1,5", "2,25"]}, r"decimal comma.*2 rows.*decimal=','"),
-        ({"y": ["1", "high"]}, r"not a number.*row 1: 'high'"),
+        ({"y": ["1", "high"]}, r"not a number.*row 1: 'high'.*censored ones"),
         ({"y": [True, False]}, "not a number"),
         ({"y": [*Y, Y.sum(), None]}, r"sum of all the rows above.*row 50"),
         ({"groups": ["\uff41.", *GROUPS[1:]]}, "only by case"),

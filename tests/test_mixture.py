@@ -175,8 +175,48 @@ def test_simulated_group_effects_have_sd_groups_on_the_logit_scale():
         ({"mu": np.nan, "sd": 1}, "finite"),
         ({"mu": 0, "sd": 1, "units": "degrees"}, "circular"),
         ({"mu": range(9), "sd": 1}, "number of components"),
+        ({"mu": ["<1", 3], "sd": 1}, "`mu` must hold exact values"),
+        ({"mu": [0, 1], "sd": 1, "p": {1: 0.2, "1": 0.3}}, "`p` must list each label once"),
+        ({"mu": [0, 1], "sd": 1, "p": {"a": 0.2, None: 0.3}}, "`p` has a missing label"),
     ],
 )
 def test_impossible_mixtures_are_refused(arguments, message):
     with pytest.raises(ValueError, match=message):
         sm.Mixture("normal", **arguments)
+
+
+def test_a_lone_uniform_component_has_all_the_weight():
+    assert repr(sm.Mixture("von_mises", uniform=1.0)) == "Mixture('von_mises', uniform=True)"
+    with pytest.raises(ValueError, match="other components must have the rest"):
+        sm.Mixture("von_mises", uniform=0.3)
+
+
+@pytest.mark.parametrize(
+    ("units", "forms"),
+    [("hours", "time such as .18:00"), ("compass", "compass point"), ("degrees", "number, in")],
+)
+def test_an_unreadable_bound_is_told_the_forms_that_it_may_take(units, forms):
+    mixture = sm.Mixture("von_mises", mu=6, kappa=2, units=units)
+    with pytest.raises(ValueError, match=rf"`lower` must be a single .*{forms}.*got 'sunset'\.$"):
+        mixture.mass("sunset", 4)
+    with pytest.raises(ValueError, match=r"set them to missing\.$"):
+        mixture.pdf([6, "sunset"])
+
+
+def test_a_range_may_be_open_in_any_precision():
+    assert sm.Mixture("normal", mu=0, sd=1).mass(np.float32("-inf"), 0) == approx(0.5)
+
+
+@pytest.mark.parametrize(
+    ("groups", "frequencies", "message"),
+    [
+        (None, [1], "needs `groups`"),
+        (["a", "b"], [1], "a number for each of the 2 groups"),
+        (["a", "b"], {"a": 1}, "lacks the group 'b'"),
+        (["a", "b"], [0, 0], "not all 0"),
+        (["a", None], None, "`groups` has a missing label"),
+    ],
+)
+def test_impossible_groups_are_not_simulated(groups, frequencies, message):
+    with pytest.raises(ValueError, match=message):
+        sm.simulate("normal", 5, mu=[0, 3], sd=1, groups=groups, group_frequencies=frequencies)

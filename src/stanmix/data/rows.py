@@ -3,6 +3,7 @@
 import warnings
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -103,12 +104,16 @@ def read_limits(limits: Any, family: Family) -> Limits:
     if family.circular:
         raise ValueError("`limits` are detection limits on the line; a circle has none.")
     lower, upper = (
-        open_end if end is None or end == open_end else arguments.finite_number(end, "limits")
+        open_end if _is_open(end, open_end) else arguments.finite_number(end, "limits")
         for end, open_end in zip(arguments.pair(limits, "limits"), NO_LIMITS, strict=True)
     )
     if lower >= upper:
         raise ValueError(f"`limits` must be (lower, upper) with lower < upper; got {limits!r}.")
     return lower, upper
+
+
+def _is_open(end: Any, open_end: float) -> bool:
+    return end is None or (isinstance(end, Real) and end == open_end)
 
 
 def read_rows(
@@ -123,7 +128,7 @@ def read_rows(
     accepted: Accepted,
 ) -> Input:
     column = as_series(y, "y")
-    readings, index = read(column, "y"), RowIndex.of(y, column)
+    readings, index = read(column, "y", not family.circular), RowIndex.of(y, column)
     if counts is not None:
         counts = read_counts(index.beside(counts, "counts"), readings.values)
     vouched = _check_total(column, readings.values, accepted)

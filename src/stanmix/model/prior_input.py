@@ -1,7 +1,7 @@
 """Priors as users write them: bounds, or SciPy distributions."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -60,14 +60,17 @@ def _from_scipy(given: Distribution, name: str, kinds: tuple[str, ...]) -> Prior
     return prior
 
 
+def _bounds_or_scipy(value: Any, name: str, kinds: tuple[str, ...]) -> Prior:
+    if given := read_distribution(value, name):
+        return _from_scipy(given, name, kinds)
+    return Prior("uniform", *read_bounds(value, name))
+
+
 def mean_prior(value: Any, name: str, space: Space) -> Prior:
     """In the user's units. On a circle, bounds are the arc going up from the first."""
-    given = read_distribution(value, name)
     if not isinstance(space, Circle):
-        if given:
-            return _from_scipy(given, name, _NORMAL_KINDS)
-        return Prior("uniform", *read_bounds(value, name))
-    if given:
+        return _bounds_or_scipy(value, name, _NORMAL_KINDS)
+    if given := read_distribution(value, name):
         prior = _from_scipy(given, name, ("vonmises",))
         if prior.kind == "vonmises":
             return Prior("vonmises", 0, space.period, prior.shapes, prior.loc)
@@ -86,20 +89,21 @@ def coefficient_prior(value: Any, name: str) -> Prior:
     return replace(prior, lower=-np.inf, upper=np.inf) if whole else prior
 
 
+def _refuse_span(prior: Prior, name: str, allowed: str) -> NoReturn:
+    raise ValueError(
+        f"`{name}` lies {allowed}, so its prior can't span ({prior.lower:g}, {prior.upper:g}). "
+        "Move the bounds inside that range."
+    )
+
+
 def positive_prior(value: Any, name: str, highest: float, is_share: bool) -> Prior:
     """Of a parameter that lies between 0 and `highest`."""
     kinds = (*_POSITIVE_KINDS, *_NORMAL_KINDS, *(["beta"] if is_share else []))
-    if given := read_distribution(value, name):
-        prior = _from_scipy(given, name, kinds)
-    else:
-        prior = Prior("uniform", *read_bounds(value, name))
+    prior = _bounds_or_scipy(value, name, kinds)
     limit = 1 if is_share else np.inf
     outside = prior.lower < 0 or prior.upper > limit
     if (prior.kind == "uniform" and outside) or not prior.within(0, highest).free:
-        raise ValueError(
-            f"`{name}` lies between 0 and {limit:g}, so its prior can't span "
-            f"({prior.lower:g}, {prior.upper:g}). Move the bounds inside that range."
-        )
+        _refuse_span(prior, name, f"between 0 and {limit:g}")
     return prior.within(0, highest)
 
 
@@ -114,15 +118,9 @@ def signed_prior(value: Any, name: str) -> Prior:
             )
         share = replace(given, prior=given.prior.rescaled(1, 0.5))
         return _from_scipy(share, name, ("beta",)).rescaled(-0.5, 2)
-    if given:
-        prior = _from_scipy(given, name, (*_NORMAL_KINDS, "beta"))
-    else:
-        prior = Prior("uniform", *read_bounds(value, name))
+    prior = _bounds_or_scipy(value, name, (*_NORMAL_KINDS, "beta"))
     if prior.kind == "uniform" and (prior.lower < -1 or prior.upper > 1):
-        raise ValueError(
-            f"`{name}` lies between -1 and 1, so its prior can't span "
-            f"({prior.lower:g}, {prior.upper:g}). Move the bounds inside that range."
-        )
+        _refuse_span(prior, name, "between -1 and 1")
     return prior
 
 
@@ -133,10 +131,7 @@ def shape_prior(value: Any, name: str, lowest: float, highest: float) -> Prior:
     else:
         prior = positive_prior(value, name, 1 if highest <= 1 else np.inf, highest <= 1)
     if not prior.within(lowest, highest).free:
-        raise ValueError(
-            f"`{name}` lies from {lowest:g} to {highest:g}, so its prior can't span "
-            f"({prior.lower:g}, {prior.upper:g}). Move the bounds inside that range."
-        )
+        _refuse_span(prior, name, f"from {lowest:g} to {highest:g}")
     return prior.within(lowest, highest)
 
 

@@ -15,6 +15,7 @@ class RowIndex:
     labels: pd.Index
     # False if `y` came without an index, so that these only count its rows; None if not known.
     given: bool | None
+    owner: str = "y"  # what messages call that column
 
     @classmethod
     def of(cls, y: Any, column: pd.Series) -> RowIndex:
@@ -25,8 +26,9 @@ class RowIndex:
         column = as_series(values, name)
         if len(column) != len(self.labels):
             raise ValueError(
-                f"`{name}` must have one value for each row of `y`: it has {len(column):,} and "
-                f"`y` has {len(self.labels):,}. Take both from the same table."
+                f"`{name}` must have one value for each row of `{self.owner}`: it has "
+                f"{len(column):,} and `{self.owner}` has {len(self.labels):,}. Take both from the "
+                "same table."
             )
         both_labelled = self.given is not False and isinstance(values, pd.Series)
         if both_labelled and _displaced(column.index, self.labels):
@@ -40,11 +42,11 @@ class RowIndex:
                 return column.iloc[places]
             cause = f"`{name}` lacks the row {self.labels[places.argmin()]}"
         else:
-            cause = "labels repeat" if self.given else "`y` may have had no index"
+            cause = "labels repeat" if self.given else f"`{self.owner}` may have had no index"
         raise ValueError(
-            f"`{name}` and `y` share row labels in different orders or places, but can't be "
-            f"aligned, since {cause}. Take both from the same table, or pass {name}.to_numpy() "
-            "to match them by position."
+            f"`{name}` and `{self.owner}` share row labels in different orders or places, but "
+            f"can't be aligned, since {cause}. Take both from the same table, or pass "
+            f"{name}.to_numpy() to match them by position."
         )
 
 

@@ -45,7 +45,7 @@ def flag(value: Any, name: str) -> bool:
 
 
 def pair(value: Any, name: str) -> tuple[Any, Any]:
-    if not isinstance(value, tuple | list | np.ndarray) or np.shape(value) != (2,):
+    if not isinstance(value, tuple | list | np.ndarray) or np.array(value, object).shape != (2,):
         raise ValueError(f"`{name}` must be a pair (lower, upper); got {value!r}.")
     return value[0], value[1]
 

@@ -8,7 +8,7 @@ from pandas.api import types
 
 from stanmix.arrays import Floats, Mask
 from stanmix.parsing.columns import MISSING_WORDS, distinct_text, refuse_rows, spread_back
-from stanmix.parsing.times import clock_hours, lacks_half
+from stanmix.parsing.times import clock_hours, lacks_am_or_pm
 
 # No ending that gives an offset is longer than " UTC +05:30".
 _LONGEST_ZONE = 11
@@ -81,7 +81,7 @@ def _read_text(column: pd.Series, name: str) -> Moments:
         other = days.copy()
         days[rest], other[rest] = _both_readings(local[rest])
         refuse(present & np.isnan(days), "is not a date with a time of day", _WRITE_ISO)
-        refuse(lacks_half(local), "lacks the am or pm that most rows have", "Add it to those.")
+        refuse(lacks_am_or_pm(local), "lacks the am or pm that most rows have", "Add it to those.")
         remedy = 'Say which with pandas.to_datetime(..., format="%d/%m/%Y %H:%M %z", utc=True).'
         refuse(present & (days != other), "may have the day or the month first", remedy)
     problem = "has no time zone, or only an abbreviation that places share,"

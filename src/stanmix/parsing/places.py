@@ -1,6 +1,7 @@
 """Latitudes and longitudes, in degrees north and east."""
 
 import warnings
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,10 +53,7 @@ def read_places(latitude: Any, longitude: Any, index: RowIndex) -> tuple[Floats,
 def _read(values: Any, name: str, index: RowIndex) -> _Coordinate:
     column = as_series(values, name)
     if len(column) != 1:
-        try:
-            column = index.beside(values, name)
-        except ValueError as error:
-            raise ValueError(str(error).replace("`y`", "`times`")) from None
+        column = replace(index, owner="times").beside(values, name)
     if types.is_any_real_numeric_dtype(column):
         degrees = column.to_numpy(float, na_value=np.nan)
         unread = np.zeros(len(column), bool)

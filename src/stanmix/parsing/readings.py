@@ -10,7 +10,7 @@ from pandas.api import types
 
 from stanmix.arrays import Floats, Ints, Mask, evenly
 from stanmix.parsing.columns import MISSING_WORDS, distinct_text, refuse_rows, spread_back
-from stanmix.parsing.times import clock_hours, is_date, lacks_half
+from stanmix.parsing.times import clock_hours, is_date, lacks_am_or_pm
 
 COMPASS_POINTS = "N NNE NE ENE E ESE SE SSE S SSW SW WSW W WNW NW NNW".split()  # noqa: SIM905
 _WORDS = {"N": "north", "E": "east", "S": "south", "W": "west"}
@@ -21,6 +21,7 @@ _BEARINGS = {
 }
 _LARGEST = 1e100
 _TRIAL_VALUES = 25
+_CORRECT = "Correct those values or set them to missing."
 _FOR_DATES = "For the time of year, pass `.dt.dayofyear` with units=Circle(period=365.25)."
 
 # "degree" is a number with a degree sign.
@@ -36,8 +37,12 @@ class Readings:
     kind: Kind = "number"
 
 
-def read(column: pd.Series, name: str) -> Readings:
-    """Read a column of measurements. Clock times come out in hours, compass points in degrees."""
+def read(column: pd.Series, name: str, censorable: bool = False) -> Readings:
+    """Read a column of measurements. Clock times come out in hours, compass points in degrees.
+
+    Args:
+        censorable: Whether a refusal of other text should say how to write a censored value.
+    """
     uncensored = np.zeros(len(column), np.int8)
     if isinstance(column.dtype, pd.CategoricalDtype):
         column = column.astype(object)
@@ -52,10 +57,10 @@ def read(column: pd.Series, name: str) -> Readings:
     if types.is_any_real_numeric_dtype(column):
         readings = Readings(column.to_numpy(float, na_value=np.nan, copy=True), uncensored)
     else:
-        readings = _read_text(column, name)
+        readings = _read_text(column, name, censorable)
     if (huge := np.abs(readings.values) > _LARGEST).any():
         problem = f"is infinite or beyond {_LARGEST:g}"
-        refuse_rows(column, huge, name, problem, "Correct those values or set them to missing.")
+        refuse_rows(column, huge, name, problem, _CORRECT)
     return readings
 
 
@@ -93,12 +98,7 @@ class _Reader(NamedTuple):
     remedy: str
 
 
-_NUMBERS = _Reader(
-    "number",
-    _numbers,
-    "is not a number",
-    'Correct those values or set them to missing. Write censored ones like "<0.1".',
-)
+_NUMBERS = _Reader("number", _numbers, "is not a number", _CORRECT)
 _COMPASS = _Reader(
     "compass",
     _bearings,
@@ -128,7 +128,7 @@ def _reader_for(text: pd.Series) -> _Reader:
     return max(votes, key=votes.__getitem__) if any(votes.values()) else _NUMBERS
 
 
-def _read_text(column: pd.Series, name: str) -> Readings:
+def _read_text(column: pd.Series, name: str, censorable: bool) -> Readings:
     codes, text = distinct_text(column)
     text = text.str.lower()
     present = ~text.isin(MISSING_WORDS).to_numpy()
@@ -136,8 +136,10 @@ def _read_text(column: pd.Series, name: str) -> Readings:
     values = reader.read(text)
     if (unread := present & np.isnan(values)).any():
         unread, problem, remedy = _diagnosis(text, unread, reader)
+        if censorable and remedy == _CORRECT:
+            remedy += ' Write censored ones like "<0.1".'
         refuse_rows(column, spread_back(unread, codes, False), name, problem, remedy)
-    if reader is _CLOCK and (bare := lacks_half(text)).any():
+    if reader is _CLOCK and (bare := lacks_am_or_pm(text)).any():
         problem = "lacks the am or pm that most rows have"
         refuse_rows(column, spread_back(bare, codes, False), name, problem, "Add it to those.")
     if reader is not _NUMBERS:

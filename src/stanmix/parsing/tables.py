@@ -118,13 +118,14 @@ def read_table(data: Any, name: str) -> pd.DataFrame:
         columns = {key: as_series(values, f"{name}[{key!r}]") for key, values in data.items()}
         if len({len(column) for column in columns.values()}) > 1:
             raise ValueError(f"The columns of `{name}` differ in length. Give a whole table.")
-        if indexed := [values for values in data.values() if isinstance(values, pd.Series)]:
-            index = RowIndex(indexed[0].index, True)
+        labels = None
+        if indexed := [key for key, values in data.items() if isinstance(values, pd.Series)]:
+            labels = data[indexed[0]].index
+            index = RowIndex(labels, True, f"{name}[{indexed[0]!r}]")
             columns = {
                 key: index.beside(values, f"{name}[{key!r}]") for key, values in data.items()
             }
-        arrays = {key: column.array for key, column in columns.items()}
-        data = pd.DataFrame(arrays, indexed[0].index if indexed else None)
+        data = pd.DataFrame({key: column.array for key, column in columns.items()}, labels)
     elif not isinstance(data, pd.DataFrame):
         if not nw.dependencies.is_into_dataframe(data):
             raise ValueError(

@@ -85,7 +85,7 @@ def _hours(times: pd.Series) -> Floats:
     return np.where(times.isin(["24:00", "24:00:00"]), 24, hours)
 
 
-def lacks_half(text: pd.Series) -> Mask:
+def lacks_am_or_pm(text: pd.Series) -> Mask:
     """Times such as 8:10 among others that mostly say am or pm, so that they may be either."""
     half = r"\d\s*[ap](?:\.?\s?m)?\b"
     if text.iloc[evenly(len(text), 1000)].str.contains(half).mean() <= 0.5:
