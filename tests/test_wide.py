@@ -18,7 +18,7 @@ from stanmix.model.families import FAMILIES
 from stanmix.model.families.normal import Normal
 from stanmix.model.readout import Readout
 from stanmix.model.spaces import Line
-from stanmix.results import comparison, levels, membership_draws, survey
+from stanmix.results import leave_one_out, levels, membership_draws, survey
 
 FEW = {"k": 2, "draws": 250, "seed": 1}
 
@@ -210,11 +210,24 @@ def test_memberships_from_few_draws_are_close_to_those_from_all(fit, joint, monk
 
 
 def test_a_comparison_from_few_draws_is_close_to_plain_importance_sampling(fit, joint, monkeypatch):
-    monkeypatch.setattr(comparison, "_MOST_CELLS", 1)
+    monkeypatch.setattr(leave_one_out, "_MOST_CELLS", 1)
     left_out, fitted = -np.log((1 / sum(joint)).mean(axis=0)), np.log(sum(joint).mean(axis=0))
     found = sm.compare({"fit": fit}).loc["fit"]
     assert found["elpd"] == approx(left_out.sum(), abs=1.5)
     assert found["p"] == approx((fitted - left_out).sum(), abs=1.5)
+
+
+def test_smoothing_only_the_worst_rows_gives_arvizs_comparison(monkeypatch):
+    import arviz
+
+    monkeypatch.setattr(leave_one_out, "_MOST_SMOOTHED", 10)
+    rng, groups = generator(1), np.arange(300) % 60
+    y = rng.normal(4 * (rng.random(300) < rng.beta(2, 2, 60)[groups]))
+    fit = sm.estimate(y, "normal", k=2, groups=groups, seed=1)
+    found = sm.compare({"fit": fit}).loc["fit"]
+    expected = arviz.loo(fit.to_arviz(log_likelihood=True))
+    # Monte Carlo error alone is about sqrt(2 p / draws), or 0.1.
+    assert (found["elpd"], found["p"]) == approx((expected.elpd, expected.p), abs=0.1)
 
 
 @pytest.mark.filterwarnings("ignore:In .* of draws membership never crosses")

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
-from stanmix.backend.sampler import available_cores, stop_on
+from stanmix.backend.sampler import stop_on
 from stanmix.estimation import estimate, estimate_prevalence, fit_problem
 from stanmix.inference.problem import pose
 from stanmix.inference.runner import SamplerOptions
@@ -17,7 +17,7 @@ from stanmix.model.prior_input import portable
 from stanmix.model.request import Request
 from stanmix.parsing import arguments
 from stanmix.results.fit import Fit
-from stanmix.threads import one_blas_thread
+from stanmix.threads import available_cores, one_blas_thread
 
 # The calls that a job can mirror, each with the reader of its model. A reader's parameters are
 # named as the call's are. The call's other arguments are the sampler's, or go to `pose`.

@@ -1,16 +1,20 @@
-"""NumPy's linear algebra on one thread, for as long as a fit needs it.
+"""How work shares the cores: in threads of our own, with NumPy's linear algebra on one.
 
 A fit's matrices are small. On a busy machine, their threads would wait for each other far
 longer than they work.
 """
 
+import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 
 from threadpoolctl import ThreadpoolController
 
+# More would only wait for the interpreter between their calls to NumPy.
+_MOST_THREADS = 4
 _controller = cache(ThreadpoolController)
 
 
@@ -22,3 +26,15 @@ def one_blas_thread() -> Iterator[None]:
         return
     with _controller().limit(limits=1, user_api="blas"):
         yield
+
+
+def available_cores() -> int:
+    return os.process_cpu_count() or 1
+
+
+@one_blas_thread()
+def in_parallel[T, R](function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    """The function of each item, in order. Only a few items are made ahead of their turn."""
+    threads = min(available_cores(), _MOST_THREADS)
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(function, items, buffersize=2 * threads))

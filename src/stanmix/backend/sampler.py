@@ -5,7 +5,6 @@ set-up, and leave its chains running when only Python is interrupted.
 """
 
 import json
-import os
 import re
 import subprocess
 import tempfile
@@ -56,10 +55,6 @@ class Output:
     statistics: Floats  # (chains, draws, STATISTICS)
     draws: Variables  # (chains, draws, ...) of the variables asked for
     last: Variables  # (chains, ...) of every variable
-
-
-def available_cores() -> int:
-    return os.process_cpu_count() or 1
 
 
 def stop_on(event: threading.Event) -> None:

@@ -22,6 +22,7 @@ from stanmix.inference.stan_draws import params_from, variables_of
 from stanmix.model.parameters import Params
 from stanmix.model.specification import Model
 from stanmix.parsing import arguments
+from stanmix.threads import available_cores
 
 MAX_COMPRESSION_ERROR = 0.05
 _PROBE_TOLERANCE = 0.02
@@ -55,7 +56,7 @@ class SamplerOptions:
         return cls(
             arguments.whole_number(chains, "chains", 1, arguments.MAX_CHAINS),
             arguments.whole_number(draws, "draws", 1, arguments.MAX_DRAWS),
-            sampler.available_cores()
+            available_cores()
             if cores is None
             else arguments.whole_number(cores, "cores", 1, 10_000),
             None if progress is None else arguments.flag(progress, "progress"),

@@ -11,16 +11,22 @@ from stanmix.model.spaces import Space
 # A peak less likely than the first is not shown, and one less likely than the second is doubtful.
 LIKELY, SURE = 0.5, 0.95
 DRAWS, _RAREST = 2000, 0.05
+COLUMNS = ["position", "lower", "upper", "probability"]
 
 
 def peak_table(ensemble: Ensemble, prob: float) -> pd.DataFrame:
     """A row per peak: its median position, an interval, and the share of members that have it."""
+    return pd.DataFrame(peak_rows(ensemble, prob), columns=COLUMNS).rename_axis("peak")
+
+
+def peak_rows(ensemble: Ensemble, prob: float) -> Floats:
+    """(peaks, COLUMNS), in order of position."""
     space, ensemble = ensemble.space, ensemble.thinned(DRAWS)
     ripples = ensemble.family.any_shape or "swap" in ensemble.extras
     member, position, _ = local_maxima(ensemble, ripples)
     counts = np.bincount(member, minlength=len(ensemble))
     # As many peaks as the richest members show, but for the rarest few.
-    most = int(np.quantile(counts, 1 - _RAREST, method="lower"))
+    most = int(np.sort(counts)[int((len(counts) - 1) * (1 - _RAREST))])
     rows = []
     if most:
         examples = position[counts[member] == most].reshape(-1, most)
@@ -29,8 +35,7 @@ def peak_table(ensemble: Ensemble, prob: float) -> pd.DataFrame:
             middle, lower, upper = np.quantile(y, [0.5, (1 - prob) / 2, (1 + prob) / 2])
             shift = float(space.canonical(middle) - middle)
             rows.append((middle + shift, lower + shift, upper + shift, len(peaks) / len(ensemble)))
-    table = pd.DataFrame(rows, columns=["position", "lower", "upper", "probability"], dtype=float)
-    return table.sort_values("position", ignore_index=True).rename_axis("peak")
+    return np.reshape(sorted(rows), (-1, len(COLUMNS)))
 
 
 def _matched(space: Space, member: Ints, position: Floats, starts: Floats) -> list[Floats]:

@@ -1,6 +1,5 @@
 """Model comparison by PSIS-LOO."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -8,33 +7,33 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stanmix.arrays import Floats, Ints, chunks, log_sum_exp
+from stanmix.arrays import Floats, Ints
 from stanmix.data.lattices import find_lattice
-from stanmix.data.points import Points
 from stanmix.data.rounding import Rounding
-from stanmix.inference import likelihood
-from stanmix.model.parameters import Params
 from stanmix.results.fit import Fit
-from stanmix.results.rowwise import interpolated
-
-_KNOTS = 384
-_FEWEST_DRAWS = 100
-_MOST_DRAWS = 4000
-# A Monte Carlo variance of a row's elpd that is too small to need smoothing or a check.
-_NEGLIGIBLE_VARIANCE = 3 / _MOST_DRAWS
-# Rows times draws. Beyond that, a row keeps its value from fewer draws if its log-likelihood varies
-# so little that PSIS would leave it alone.
-_MOST_CELLS, _SETTLED_VARIANCE = 10_000_000, 0.01
-# Stands for the log of a zero likelihood, so that sums and squares stay finite.
-_IMPOSSIBLE = -1e100
+from stanmix.results.leave_one_out import FEWEST_DRAWS, leave_one_out
 
 
 def compare(fits: Mapping[Any, Fit]) -> pd.DataFrame:
-    """Rank fits of the same data by expected log predictive density, best first.
+    """Rank fits of the same data by how well each predicts a row that it has not seen.
 
-    Columns: rank; elpd, per unit of y, with its se; p, the effective number of parameters;
-    elpd_diff, how far below the best, with its dse; and warning, true where some row is too
-    influential for the estimate to be reliable, or PSIS fails on it.
+    The score is the expected log predictive density, estimated by Pareto-smoothed importance
+    sampling (PSIS-LOO). A difference of less than about twice its standard error decides nothing.
+
+    Args:
+        fits: A dict from names to fits. They must share y, its units, counts, limits and controls.
+
+    Returns:
+        A row per fit, best first. `rank` counts from 0. `elpd` is the score, per unit of y, and
+        `se` its standard error. `p` is the effective number of parameters. `elpd_diff` is how far
+        the fit is below the best, and `dse` the standard error of that. `warning` is true where
+        some row is too influential for the score to be reliable.
+
+    Example:
+        >>> y = sm.simulate("normal", 200, mu=[0, 5], sd=1, p=0.5, seed=1).data["y"]
+        >>> fits = {k: sm.estimate(y, "normal", k=k, seed=1) for k in (1, 2)}
+        >>> sm.compare(fits).index.tolist()
+        [2, 1]
     """
     if (
         not isinstance(fits, Mapping)
@@ -48,8 +47,8 @@ def compare(fits: Mapping[Any, Fit]) -> pd.DataFrame:
     data = {name: _data(fit, snap) for name, fit in fits.items()}
     reference = data[first_name]
     for name, fit in fits.items():
-        if fit.is_prior or len(fit.posterior.params) < _FEWEST_DRAWS:
-            raise ValueError(f"{name!r} must be a posterior with {_FEWEST_DRAWS} draws or more.")
+        if fit.is_prior or len(fit.posterior.params) < FEWEST_DRAWS:
+            raise ValueError(f"{name!r} must be a posterior with {FEWEST_DRAWS} draws or more.")
         same_period = fit.model.space.circular == first.model.space.circular and (
             not fit.model.space.circular or fit.model.space.scale == first.model.space.scale
         )
@@ -72,7 +71,7 @@ def compare(fits: Mapping[Any, Fit]) -> pd.DataFrame:
     counts = reference[-1]
     pointwise, rows = {}, {}
     for name, fit in fits.items():
-        elpd, fitted, unreliable = _leave_one_out(fit, data[name][0]).T
+        elpd, fitted, unreliable = leave_one_out(fit, data[name][0]).T
         pointwise[name] = elpd.copy()
         rows[name] = {
             "elpd": elpd @ counts,
@@ -110,74 +109,3 @@ def _lattice(fit: Fit) -> Rounding | None:
 
 def _standard_error(values: Floats, counts: Floats) -> float:
     return float(np.sqrt(np.square(values - np.average(values, weights=counts)) @ counts))
-
-
-def _pareto_smoothed(log_likelihood: Floats) -> tuple[Floats, bool]:
-    """One row's normalised log weights, and whether they can be trusted."""
-    from arviz_stats.base import array_stats
-
-    try:
-        with warnings.catch_warnings(), np.errstate(all="ignore"):
-            warnings.simplefilter("ignore")
-            log_weights, pareto_k = array_stats.psislw(log_likelihood)
-    except ValueError:  # The largest weights are tied, so they have no tail to fit.
-        log_weights, pareto_k = log_likelihood, np.nan
-    if not (np.isfinite(pareto_k) and np.isfinite(log_weights).all()):
-        return _raw_log_weights(log_likelihood), False
-    # ArviZ's threshold, which it keeps private: fewer draws need a lighter tail.
-    return log_weights, bool(pareto_k <= min(1 - 1 / np.log10(len(log_likelihood)), 0.7))
-
-
-def _raw_log_weights(log_likelihood: Floats) -> Floats:
-    relative = log_likelihood.min(axis=-1, keepdims=True) - log_likelihood
-    log_weights: Floats = relative - log_sum_exp(relative, axis=-1)[..., None]
-    return log_weights
-
-
-def _leave_one_out(fit: Fit, order: Ints) -> Floats:
-    """(rows, 3): the left-out and the in-sample log predictive density, and 0 if they are sound."""
-    observations, family = fit.observations, fit.model.family
-    points = observations.points(observations.rows, observations.rows.usable)[order]
-    params = fit.posterior.params.thinned(_MOST_DRAWS)
-    central = params.central(fit.model.space.circular)
-    draws = len(params)
-
-    def log_likelihood(members: Params, at: Points) -> Floats:
-        floored: Floats = np.fmax(likelihood.pointwise(family, members, at).T, _IMPOSSIBLE)
-        return np.ascontiguousarray(floored)
-
-    def smoothed(at: Points) -> Floats:
-        result = np.zeros((len(at), 3))
-        for start in range(0, len(at), 64):
-            block = log_likelihood(params, at[start : start + 64].compacted())
-            log_weights = _raw_log_weights(block)
-            # The largest weight bounds the variance. Equal weights are exact, and have no tail.
-            variance = np.exp(log_weights.max(axis=1)) - 1 / draws
-            for row in np.flatnonzero(variance > _NEGLIGIBLE_VARIANCE):
-                log_weights[row], reliable = _pareto_smoothed(block[row])
-                result[start + row, 2] = not reliable
-            result[start : start + 64, 0] = log_sum_exp(block + log_weights, axis=1)
-            result[start : start + 64, 1] = log_sum_exp(block, axis=1) - np.log(draws)
-        return result
-
-    def staged(at: Points) -> Floats:
-        count = max(_MOST_CELLS // len(at), _FEWEST_DRAWS)
-        if 4 * count > draws:
-            return smoothed(at)
-        few, result, variance = params.thinned(count), np.zeros((len(at), 3)), np.empty(len(at))
-        for rows in chunks(len(at), count):
-            block = log_likelihood(few, at[rows])
-            mean, variance[rows] = block.mean(axis=1), block.var(axis=1, ddof=1)
-            # Both densities, to second order.
-            result[rows, :2] = mean[:, None] + variance[rows, None] * [-0.5, 0.5]
-        unsettled = np.flatnonzero((variance > _SETTLED_VARIANCE) | (result[:, 0] < -1e50))
-        result[unsettled] = smoothed(at[unsettled])
-        return result
-
-    def guessed(at: Points) -> Floats:
-        return log_likelihood(central, at) * [1, 1, 0]
-
-    knots = max(24, 4 * _KNOTS // max(4, observations.design.cells))
-    result = interpolated(points, staged, guessed, knots)
-    result[:, :2] += points.log_units()[:, None]
-    return result

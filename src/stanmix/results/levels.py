@@ -1,13 +1,16 @@
 """Answers as tables, labelled by the levels of `by`."""
 
+from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from stanmix.arrays import Floats
-from stanmix.model.peaks import DRAWS, peak_table
+from stanmix.model.peaks import COLUMNS, DRAWS, peak_rows
 from stanmix.model.population import Population
 from stanmix.parsing.labels import label_index
+from stanmix.threads import in_parallel
 
 # Levels times draws, for peaks.
 _MOST_CURVES, _FEWEST_DRAWS = 100_000, 250
@@ -40,8 +43,9 @@ def under_levels(population: Population, each: list[pd.Index]) -> pd.Index:
 
 def peaks_by_level(population: Population, prob: float) -> pd.DataFrame:
     draws = min(DRAWS, max(_MOST_CURVES // max(len(population.groups), 1), _FEWEST_DRAWS))
-    tables = [peak_table(one, prob) for one in population.thinned(draws).each_group()]
-    return pd.concat(tables).set_axis(under_levels(population, [one.index for one in tables]))
+    each = in_parallel(partial(peak_rows, prob=prob), population.thinned(draws).each_group())
+    numbers = [pd.RangeIndex(len(rows), name="peak") for rows in each]
+    return pd.DataFrame(np.vstack(each), under_levels(population, numbers), COLUMNS)
 
 
 def with_columns(table: pd.DataFrame, columns: dict[str, Any]) -> pd.DataFrame:

@@ -12,6 +12,7 @@ from stanmix.model.mixture import Mixture
 from stanmix.parsing.labels import label_index
 from stanmix.results.fit import Fit
 from stanmix.results.summaries import draw_index
+from stanmix.threads import in_parallel
 
 _MOST_LEVELS = 50
 
@@ -82,7 +83,8 @@ def _of_pairs(fit: Fit, by: tuple[str, ...], accept: Any) -> pd.DataFrame:
             f"`by` must have 2 to {_MOST_LEVELS} levels to compare; got {len(groups):,}. Choose "
             "the levels with `fit.at`."
         )
-    areas = [answers.overlap(*pair) for pair in combinations(population.each_group(), 2)]
+    pairs = combinations(population.each_group(), 2)
+    areas = in_parallel(lambda pair: answers.overlap(*pair), pairs)
     sides = map(label_index, zip(*combinations(groups, 2), strict=True))
     columns = pd.MultiIndex.from_arrays(list(sides), names=["first", "second"])
     index = draw_index(*fit.posterior.statistics.shape[:2])
