@@ -9,6 +9,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import copy_context
 from functools import cache
 
 from threadpoolctl import ThreadpoolController
@@ -36,5 +37,7 @@ def available_cores() -> int:
 def in_parallel[T, R](function: Callable[[T], R], items: Iterable[T]) -> list[R]:
     """The function of each item, in order. Only a few items are made ahead of their turn."""
     threads = min(available_cores(), _MOST_THREADS)
+    caller = copy_context()  # NumPy's error settings are kept there.
     with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(function, items, buffersize=2 * threads))
+        results = pool.map(lambda x: caller.copy().run(function, x), items, buffersize=2 * threads)
+        return list(results)
