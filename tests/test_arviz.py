@@ -261,7 +261,12 @@ def test_replicates_swap_to_each_of_their_own_rows_non_targets():
 
 
 @pytest.mark.parametrize(
-    "index", [pd.Index(list("aabbcc")), pd.MultiIndex.from_product([list("ab"), range(3)])]
+    "index",
+    [
+        pd.CategoricalIndex(list("aabbcc")),
+        pd.MultiIndex.from_product([list("ab"), range(3)]),
+        pd.date_range("2024-01-01", periods=6, tz="Europe/Paris"),
+    ],
 )
 def test_counted_rows_are_repeated_only_beside_values_for_each(index):
     y, counts = pd.Series([0.1, 0.9, 2.2, 2.9, 4.3, 5.0], index), [3, 0, 9, 8, 4, 2]
@@ -273,6 +278,7 @@ def test_counted_rows_are_repeated_only_beside_values_for_each(index):
     expected = stats.norm(mu, sd).logpdf(y.repeat(counts))
     assert tree["log_likelihood"]["y"][0, 0].to_numpy() == approx(expected)
     assert az.loo(tree, pointwise=True).n_data_points == 26
+    assert list(az.psense_summary(tree).index) == ["mu", "sd"]
     az.plot_ppc_dist(tree, kind="ecdf", num_samples=2, backend="matplotlib")
 
 

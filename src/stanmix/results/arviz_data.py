@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from stanmix.arrays import AnyArray, Floats, Ints
 from stanmix.backend.output import STATISTICS
@@ -98,7 +97,7 @@ class ArvizGroups:
         import xarray
 
         kinds = {"diverging": bool, "tree_depth": int, "n_steps": int}
-        statistics = {
+        statistics: dict[str, Any] = {
             name: (BY_DRAW, self.posterior.statistics[..., j].astype(kinds.get(name, float)))
             for j, name in enumerate(STATISTICS)
         }
@@ -137,8 +136,9 @@ class ArvizGroups:
         import xarray
 
         index = self.observations.rows.index.labels[self._rows]
-        # ArviZ stacks the rows with other dimensions, which a MultiIndex doesn't allow.
-        index = index.to_flat_index() if isinstance(index, pd.MultiIndex) else index
+        # ArviZ stacks the rows with other dimensions, which takes one level of a NumPy dtype.
+        index = index.to_flat_index()
+        index = index if isinstance(index.dtype, np.dtype) else index.astype(object)
         return xarray.Coordinates({_ROW: index.rename(_ROW)})
 
     @cached_property

@@ -113,7 +113,8 @@ def parameter_dataset(
         return dimensions.setdefault((wanted, labels), name)
 
     # A dimension can have only one set of labels, so other sets are named after a variable.
-    sets = {tuple(range(model.k) if model.k > 1 else model.components): "component"}
+    usual = model.components[: model.k] if model.k > 1 else model.components
+    sets: dict[tuple[Label, ...], str] = {tuple(usual): "component"}
     shape, space, variables = [draws.sizes[x] for x in BY_DRAW], model.space, {}
     for name, one in named.items():
         parts = [one.slot.parameter]
@@ -178,8 +179,8 @@ def columns_in(data: Any) -> pd.DataFrame:
 
 
 def _column_names(name: Any, variable: xarray.DataArray, inner: Sequence[Any]) -> Iterator[Any]:
-    parts = _note(name, variable).get("parts")
-    own = parts and set(inner) <= set(parts[1::2])
+    parts: list[str] = _note(name, variable).get("parts", [])
+    own = bool(parts) and set(inner) <= set(parts[1::2])
     # A dimension that `sel` took one label from is still among the coordinates.
     dimensions = [*inner, *(x for x in parts[1::2] if x not in inner)] if own else inner
     texts = [
