@@ -15,6 +15,7 @@ from stanmix.model.cutoffs import Aim, Cutoffs
 from stanmix.model.ensemble import Ensemble
 from stanmix.model.families.normal import Normal
 from stanmix.model.readout import Readout
+from stanmix.model.roots import roots_within
 from stanmix.model.spaces import Line
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -267,3 +268,9 @@ def test_roots_take_few_evaluations():
     found = Cutoffs.of([classes], Aim("specificity", 0.6)).columns["cutoff"]
     same(stats.norm.cdf(found, mu[:, 0], 0.5).mean(axis=1), np.full(200, 0.6))
     assert sum(sizes) < 12 * 200
+
+
+def test_a_root_beyond_reach_gives_the_nearer_end():
+    cubes = np.array([-1000, -8, 0, 1, 27, 1000.0])
+    found = roots_within(lambda some, x: x**3 - cubes[some], np.full(6, 1.0), 5, 1e-12)
+    assert found == approx([-5, -2, 0, 1, 3, 5], abs=1e-3)

@@ -60,5 +60,6 @@ def roots_within(functions: Functions, guess: Floats, reach: float, close: float
     at_guess = functions(members, guess)
     end = np.where(at_guess > 0, -reach, reach)
     ends, values = np.array([end, guess]), np.array([functions(members, end), at_guess])
-    found = roots(functions, *(np.where(at_guess > 0, x, x[::-1]) for x in (ends, values)), close)
+    ends, values = (np.where(at_guess > 0, x, x[::-1]) for x in (ends, values))
+    found = roots(functions, ends, values, close)
     return np.where(np.isnan(found), end, found)
