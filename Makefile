@@ -54,7 +54,7 @@ $(NOTEBOOKS:.ipynb=.html): %.html: %.ipynb
 # The only step that runs a vignette. Its own page and the site's both show this notebook.
 $(NOTEBOOKS): build/vignettes/%.ipynb: vignettes/%.py $(shell find src stan -name '*.py' -o -name '*.stan*') | $(VENV)/.vignettes
 	$(BIN)/jupytext --quiet --to ipynb --output - $< | PATH="$(abspath $(BIN)):$$PATH" \
-		$(BIN)/jupyter nbconvert --log-level ERROR --stdin --execute --to notebook --output-dir $(@D) --output $*
+		$(BIN)/jupyter nbconvert --log-level ERROR --KernelManager.transport=ipc --stdin --execute --to notebook --output-dir $(@D) --output $*
 
 # From scratch, since Sphinx checks only the pages that it reads again.
 docs: $(VENV)/.docs $(NOTEBOOKS)

@@ -8,7 +8,7 @@ from scipy import special, stats
 from support import SIGMAS, assert_same_posterior, generator, mcse
 
 import stanmix as sm
-from stanmix.inference import modes, runner
+from stanmix.inference import modes, nodes
 
 FORMULA = ["p ~ x", "mu_1 ~ x"]
 
@@ -44,7 +44,7 @@ def test_the_posterior_is_that_of_all_the_rows(kind):
         sm.estimate("y", "normal", compress=x, seed=1 + x, **awkward(kind)) for x in (True, False)
     )
     assert few.diagnostics.nodes < 200 or kind != "plain"
-    assert few.diagnostics.compression_error < runner.MAX_COMPRESSION_ERROR
+    assert few.diagnostics.compression_error < nodes.MAX_COMPRESSION_ERROR
     if kind == "lines that cross":
         # Which line is component 0 may differ from run to run.
         assert_same_posterior(few.at(x=1).mass(0.8, None), every.at(x=1).mass(0.8, None))
@@ -93,7 +93,7 @@ def test_rows_that_fail_their_check_are_replaced(monkeypatch):
     usual = sm.estimate("y", "normal", seed=1, **options)
     monkeypatch.setattr(modes, "_PROBES_PER_WAY", 0.4)
     repaired = sm.estimate("y", "normal", seed=2, **options)
-    assert repaired.diagnostics.compression_error < runner.MAX_COMPRESSION_ERROR
+    assert repaired.diagnostics.compression_error < nodes.MAX_COMPRESSION_ERROR
     assert repaired.diagnostics.nodes > 0.4 * usual.diagnostics.nodes
     assert_same_posterior(repaired.draws, usual.draws)
 

@@ -19,7 +19,7 @@ from support import (
 import stanmix as sm
 from stanmix.data.compression import gauss_nodes
 from stanmix.data.points import Points
-from stanmix.inference import runner
+from stanmix.inference import nodes
 from stanmix.inference.convergence import convergence_table
 from stanmix.model.spaces import Line
 
@@ -93,7 +93,7 @@ def test_the_number_of_nodes_barely_grows_with_the_rows():
 def test_nodes_that_keep_failing_give_way_to_the_exact_data(monkeypatch):
     y = default_quantiles()
     good = sm.estimate(y, "normal", k=2, seed=1)
-    monkeypatch.setattr(runner, "_PROBE_TOLERANCE", 1e3)
+    monkeypatch.setattr(nodes, "_PROBE_TOLERANCE", 1e3)
     careless = sm.estimate(y, "normal", k=2, seed=2)
     assert good.diagnostics.nodes < 100
     assert (careless.diagnostics.nodes, careless.diagnostics.compression_error) == (1000, 0)
@@ -104,15 +104,15 @@ def test_nodes_that_keep_failing_give_way_to_the_exact_data(monkeypatch):
 def test_nodes_are_rejected_once_their_error_passes_the_limit(error, rejected, monkeypatch):
     # Nodes are exact for one normal. Moving them by e standard errors of the mean gives the
     # log-likelihood an error whose sd over the posterior is e.
-    compress, offered = runner.compress, []
+    compress, offered = nodes.compress, []
 
     def moved_at_first(points, *others):
-        nodes = compress(points, *others)
+        few = compress(points, *others)
         standard_error = np.sqrt(np.cov(points.x, aweights=points.count) / points.total)
-        offered.append(replace(nodes, x=nodes.x + error * standard_error * (not offered)))
+        offered.append(replace(few, x=few.x + error * standard_error * (not offered)))
         return offered[-1]
 
-    monkeypatch.setattr(runner, "compress", moved_at_first)
+    monkeypatch.setattr(nodes, "compress", moved_at_first)
     found = sm.estimate(default_quantiles(1000, 0), "normal", seed=1).diagnostics
     assert len(offered) == 1 + rejected
     # The check uses at least 32 draws.

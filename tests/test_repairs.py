@@ -14,7 +14,7 @@ from support import SIGMAS, assert_same_posterior, default_quantiles, mcse, sd_e
 import stanmix as sm
 from stanmix.backend import sampler
 from stanmix.backend.output import DIVERGING, STATISTICS, STEP_SIZE
-from stanmix.inference import ladder, posterior, runner
+from stanmix.inference import ladder, nodes, posterior, runner
 from stanmix.inference.ladder import Step
 
 Y = default_quantiles(70, 30)
@@ -180,8 +180,8 @@ def test_mixing_separate_modes_keeps_their_divergences(monkeypatch):
 
 
 def test_draws_from_rejected_nodes_are_not_kept(runs, monkeypatch):
-    verdicts, check = iter([True, False, True]), runner.Runner._check_nodes
-    monkeypatch.setattr(runner.Runner, "_check_nodes", lambda *a: check(*a) and next(verdicts))
+    verdicts, check = iter([True, False, True]), nodes.Nodes.check
+    monkeypatch.setattr(nodes.Nodes, "check", lambda *a: check(*a) and next(verdicts))
     take_steps(monkeypatch, Step.EXTEND)
     fit = conjugate()
     assert [chain.step_size for chain in runs[2].chains] == [None] * 4

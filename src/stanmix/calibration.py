@@ -95,6 +95,11 @@ class Calibration:
 
         Returns:
             A plotnine `ggplot`, with a panel for each quantity.
+
+        Example:
+            >>> priors = {"mu": (-5, 5), "sd": (0.5, 2)}
+            >>> result = sm.calibrate("normal", 30, priors=priors, datasets=4, progress=False)
+            >>> plot = result.plot()
         """
         from stanmix.plots.ranks import plot_ranks
 

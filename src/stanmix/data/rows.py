@@ -48,6 +48,11 @@ class Rows:
         return present if self.counts is None else present & (self.counts > 0)
 
     @property
+    def in_sample(self) -> Mask:
+        """The usable rows that aren't controls."""
+        return self.usable & (self.known < 0)
+
+    @property
     def weights(self) -> Floats:
         """How many observations each row holds."""
         return self.usable * (1.0 if self.counts is None else self.counts)

@@ -3,9 +3,9 @@
 import numpy as np
 
 from stanmix.arrays import Floats, Ints, chunks
-from stanmix.inference import em
 from stanmix.inference.modes import Mode
 from stanmix.inference.runner import Runner
+from stanmix.inference.signatures import signature, sketch
 from stanmix.model.parameters import Params
 
 type Basin = tuple[Ints, Ints]  # its chains and its modes
@@ -15,11 +15,11 @@ def visits(runner: Runner, modes: list[Mode], params: Params) -> Floats:
     """(chains, modes): the share of each chain's draws that lie nearest to each mode."""
     if len(modes) == 1:
         return np.ones((len(params) // runner.options.draws, 1))
-    points = em.sketch(runner.fine, runner.model.size)
-    centres = em.signature(runner.model, Params.join([mode.params for mode in modes]), points)
+    points = sketch(runner.nodes.fine, runner.model.size)
+    centres = signature(runner.model, Params.join([mode.params for mode in modes]), points)
     nearest = np.empty(len(params), np.intp)
     for rows in chunks(len(params), centres.size):
-        signatures = em.signature(runner.model, params[rows], points)
+        signatures = signature(runner.model, params[rows], points)
         nearest[rows] = (np.square(centres).sum(axis=1) - 2 * signatures @ centres.T).argmin(axis=1)
     by_chain = nearest.reshape(-1, runner.options.draws, 1) == np.arange(len(modes))
     shares: Floats = by_chain.mean(axis=1)

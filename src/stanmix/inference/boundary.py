@@ -93,7 +93,7 @@ def refuse_a_class_of_strays(problem: Problem, model: Model, pooled: Points) -> 
     vouched = (pooled.known == small).any() or pooled.total - sample.total >= FEWEST_CONTROLS
     if vouched or count > _FEW or count >= _STRAY_SHARE * sample.total:
         return
-    outward = np.where(rows.usable & (rows.known < 0), rows.y * (2 * small - 1), -np.inf)
+    outward = np.where(rows.in_sample, rows.y * (2 * small - 1), -np.inf)
     order = np.argsort(-outward)
     far = outward >= outward[order[np.searchsorted(np.cumsum(rows.weights[order]), count - 0.5)]]
     advice = (

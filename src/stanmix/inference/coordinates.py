@@ -14,7 +14,7 @@ import numpy as np
 
 from stanmix.arrays import Floats, Ints, Mask, softmax
 from stanmix.model.parameters import Params
-from stanmix.model.priors import Prior
+from stanmix.model.priors import Prior, bounds_of
 from stanmix.model.regression import weight_contrasts
 from stanmix.model.spaces import is_whole_turn, wrap
 from stanmix.model.specification import Model
@@ -24,7 +24,7 @@ class Bounded:
     """Parameters that each lie between their own bounds, and are positive or within (-1, 1)."""
 
     def __init__(self, priors: list[Prior]) -> None:
-        self.low, self.high = np.reshape([(p.lower, p.upper) for p in priors], (-1, 2)).T
+        self.low, self.high = bounds_of(priors)
         self.free: Mask = self.low < self.high
         self.terms = np.reshape([prior.coefficients for prior in priors], (-1, 6))[self.free].T
         self.origin = np.array([prior.origin for prior in priors])[self.free]

@@ -4,14 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from stanmix.arrays import Floats, Ints, evenly, log_sum_exp, safe_log, softmax
+from stanmix.arrays import Floats, softmax
 from stanmix.data.compression import binned
 from stanmix.data.points import Points
 from stanmix.inference import likelihood, lines
 from stanmix.inference.coordinates import Bounded, distinct_spreads
-from stanmix.model.design import Values, typical
+from stanmix.inference.signatures import distinct, signature, sketch
+from stanmix.model.design import typical
 from stanmix.model.parameters import Params
-from stanmix.model.priors import Prior
+from stanmix.model.priors import Prior, bounds_of
 from stanmix.model.regression import Regression
 from stanmix.model.specification import Model
 from stanmix.model.terms import MEAN
@@ -21,48 +22,8 @@ _SEED = 0
 # Half-normal quantiles, along which a censored pile is spread so that no component sits on it.
 _TAIL = np.array([0.08, 0.24, 0.4, 0.58, 0.78, 1.01, 1.32, 1.86])
 _MAX_CANDIDATES = 6
-# Points that stand for the data where the components differ from cell to cell.
-_SKETCH_POINTS = 400
 # Choosing the shapes costs several steps' worth of densities, so it is done once in so many.
 _SHAPE_PERIOD = 4
-
-
-def signature(model: Model, params: Params, points: Points) -> Floats:
-    """(B, M) vectors whose squared distance is about that in posterior sds, whatever the labels."""
-    if points.design.moves_components:
-        values = points.design.at(model.family, params, points.cell)
-    else:
-        values = points.design.at(model.family, params, evenly(points.design.cells, 64))
-        overall = np.exp(values.log_weights).mean(axis=2, keepdims=True)
-        values = Values(values.arguments, safe_log(overall))
-    joint = likelihood.joint_of(model.family, values, points)
-    parts = [log_sum_exp(joint, axis=1)]
-    exchangeable = {j for members in model.exchangeable for j in members}
-    # On the line, the order of the means says little of which slopes a component has.
-    labelled = model.space.circular or model.regression.moves(MEAN)
-    if labelled and (singled_out := sorted(set(range(model.k)) - exchangeable)):
-        parts += [2 * np.exp((joint[:, j] - parts[0]) / 2) for j in singled_out]
-    return np.hstack([part * np.sqrt(points.count) for part in parts])
-
-
-def distinct(signatures: Floats, scores: Floats, apart: float, most: int) -> Ints:
-    """The best few members that all lie further `apart` than this, best first."""
-    remaining = np.argsort(-scores, kind="stable")
-    remaining = remaining[np.isfinite(scores[remaining])]
-    chosen: list[int] = []
-    while len(remaining) and len(chosen) < most:
-        chosen.append(remaining[0])
-        gaps: Floats = signatures[remaining] - signatures[chosen[-1]]
-        distance = np.square(gaps).sum(axis=1)
-        remaining = remaining[distance > apart]
-    return np.array(chosen, np.intp)
-
-
-def sketch(points: Points, size: int) -> Points:
-    """Few enough points to give the `signature` of mixtures of `size` components."""
-    if not points.design.moves_components:
-        return replace(binned(points.pooled(), 12 + 10 * size), design=points.design)
-    return points.thinned(_SKETCH_POINTS)
 
 
 def candidates(model: Model, points: Points, keep_collapsed: bool = True) -> Params:
@@ -238,8 +199,8 @@ class _Step:
         self, model: Model, points: Points, finest: float, slopes: lines.Slopes | None = None
     ) -> None:
         self.model, self.points, self.slopes = model, points, slopes
-        self.mean_low, self.mean_high = np.array([(p.lower, p.upper) for p in model.means]).T
-        low, high = np.array([(p.lower, p.upper) for p in model.spreads]).T
+        self.mean_low, self.mean_high = bounds_of(model.means)
+        low, high = bounds_of(model.spreads)
         usable = np.sort(
             model.family.spread_of_width(np.array([finest, 1.9 if model.space.circular else 1e3]))
         )
@@ -319,7 +280,7 @@ class _Step:
         for place, (shape, priors) in enumerate(
             zip(family.shapes, self.model.shapes, strict=True), 2
         ):
-            low, high = np.array([(prior.lower, prior.upper) for prior in priors]).T
+            low, high = bounds_of(priors)
             trials = np.clip(np.array(shape.trials)[:, None], low, high)
             arguments[place] = trials[:, None, :, None]
             best = np.vecdot(family.logpdf(x, *arguments), rows).argmax(axis=0)

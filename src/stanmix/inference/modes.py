@@ -15,8 +15,11 @@ from stanmix.inference.coordinates import Coordinates
 from stanmix.inference.curve import smooth_start
 from stanmix.inference.frames import Frame, point_of
 from stanmix.inference.newton import Optimum, maximise
+from stanmix.inference.signatures import distinct, signature, sketch
 from stanmix.inference.surface import Predictors, Surface
 from stanmix.model.parameters import Params
+from stanmix.model.priors import bounds_of
+from stanmix.model.spaces import is_whole_turn
 from stanmix.model.specification import Model
 
 LEAST_MASS = 0.001
@@ -88,13 +91,13 @@ def find_modes(
         if len(modes) == 1:
             return modes
         found = Params.join([mode.params for mode in modes])
-        signatures = em.signature(model, found, em.sketch(points, model.size))
+        signatures = signature(model, found, sketch(points, model.size))
         scores = np.array([mode.score for mode in modes])
         if points is not table:
             # With many rows, a tiny error per row could change which mode holds the mass.
             total = partial(likelihood.total, model.family, found)
             scores += total(table) - total(points)
-    chosen = em.distinct(signatures, scores, 1.0, len(modes))
+    chosen = distinct(signatures, scores, 1.0, len(modes))
     return [replace(modes[j], score=scores[j]) for j in chosen]
 
 
@@ -109,8 +112,8 @@ def _climbed_on_few(model: Model, starts: Params, points: Points, with_priors: b
     # What the subsample's own mode loses on all the rows, several times over.
     margin = 3 * len(modes[0].optimum.gaussian.centre) * points.total / len(few)
     scores[scores < scores.max() - margin] = -np.inf
-    signatures = em.signature(model, found, em.sketch(few, model.size))
-    return found[em.distinct(signatures, scores, points.total / len(few), len(modes))]
+    signatures = signature(model, found, sketch(few, model.size))
+    return found[distinct(signatures, scores, points.total / len(few), len(modes))]
 
 
 def _climbed_on_stand_in(model: Model, start: Params, points: Points, cores: int) -> Mode | None:
@@ -219,15 +222,15 @@ def _strictly_inside(model: Model, params: Params, rows: float) -> Params:
         margin = np.minimum(scale, high - low) * min(0.1, rows**-0.5)
         return np.clip(x, low + margin, high - margin)
 
-    low, high = np.array([(prior.lower, prior.upper) for prior in model.spreads]).T
+    low, high = bounds_of(model.spreads)
     width = model.family.width(params.spread)
     change = np.abs(model.family.spread_of_width(width / 2) - params.spread)
     spread = inside(params.spread, low, high, change)
-    low, high = np.array([(prior.lower, prior.upper) for prior in model.means]).T
+    low, high = bounds_of(model.means)
     mu = (
         inside(params.mu, low, high, width)
         if not model.space.circular
-        else np.where(high - low < 6.28, inside(params.mu, low, high, width), params.mu)
+        else np.where(is_whole_turn(high - low), params.mu, inside(params.mu, low, high, width))
     )
     if not model.space.circular:
         # Means that coincide are spread apart, each within its own bounds.
@@ -235,7 +238,7 @@ def _strictly_inside(model: Model, params: Params, rows: float) -> Params:
         mu = np.maximum.accumulate(mu, axis=1) + nudge * np.arange(model.size)
     shapes = params.shapes.copy()
     for place, priors in enumerate(model.shapes):
-        low, high = np.array([(prior.lower, prior.upper) for prior in priors]).T
+        low, high = bounds_of(priors)
         shapes[..., place] = inside(shapes[..., place], low, high, np.ones(1))
     params = replace(params, mu=mu, spread=spread, shapes=shapes)
     if not any(prior.bounded for prior in model.regression.fixed_priors):

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import cycle, islice
 
 import numpy as np
@@ -18,7 +17,8 @@ from stanmix.inference.basins import Basin, basins, visits
 from stanmix.inference.chains import Run, Start, thinned_statistics
 from stanmix.inference.convergence import COLUMNS, convergence_table
 from stanmix.inference.ladder import Findings, Step
-from stanmix.inference.modes import LEAST_MASS, Mode, find_modes, is_firm, masses
+from stanmix.inference.modes import LEAST_MASS, Mode, find_modes, masses
+from stanmix.inference.nodes import Nodes
 from stanmix.inference.polar import Polar
 from stanmix.inference.repair import restarts
 from stanmix.inference.runner import Runner, SamplerOptions
@@ -34,6 +34,8 @@ _BRISK_PARAMETERS = 6
 _MANY_LEVELS = 80
 # Up to so many, seven such steps give nearly as many effective draws in the tails as fifteen.
 _SEVEN_STEP_LEVELS = 1000
+# Beyond, one of so many R-hats would pass its limit by chance unless most steps were accepted.
+_WIDE_ADAPT_DELTA = 0.78
 # A separate mode with less mass gives so few draws that its first run will do.
 _MINOR_MASS = 0.02
 # After a rerun, chains that share less of their time than this cross too seldom to be pooled.
@@ -81,19 +83,10 @@ def sample_posterior(
         params = modes[0].params[np.zeros(options.chains * options.draws, np.intp)]
         return independent(model, _with_grid(model, params, fine, rng), options.chains)
     modes = [mode for mode, mass in zip(modes, masses(modes), strict=True) if mass > LEAST_MASS]
-    runner = Runner(model, table, fine, options, rng)
     probes = [mode.scatter(16, 1.5, rng) for mode in modes]
-    runner.digits = max(map(digits_needed, probes))
-    if (model.smooth and not model.regression.moves_shape) or (model.swap and model.k == 1):
-        # One of several components could narrow, and stick to a heavy node. These models' can't.
-        # Each person's rare swaps have far longer tails than Laplace's approximation gives them.
-        sds = 2.0 if model.swap and model.regression.random else 1.2
-        runner.scatter = partial(modes[0].scatter, sds=sds, rng=rng)
-    elif len(modes) == 1 and not model.smooth and is_firm(model, probes[0]):
-        runner.scatter = partial(modes[0].scatter, sds=1.3, rng=rng)
-        runner.probes_needed = modes[0].probes_needed
-    runner.fit_nodes(Params.join(probes))
-    return _explore(runner, modes)
+    nodes = Nodes(model, table, fine, options.compress, options.cores, rng)
+    nodes.start_at(modes, probes)
+    return _explore(Runner(model, nodes, options, max(map(digits_needed, probes)), rng), modes)
 
 
 def _explore(runner: Runner, modes: list[Mode], foreign: Sequence[Mode] = ()) -> Posterior:
@@ -133,7 +126,7 @@ def _first_run(runner: Runner, modes: list[Mode]) -> Run:
     tuning = ladder.tuning(Step.FIRST)
     # With a seed of its own, so that the choice of coordinates never depends on the user's.
     typical = modes[0].scatter(64, 1, np.random.default_rng(0))
-    if frame := Polar.if_needed(modes[0], typical, runner.table.total):
+    if frame := Polar.if_needed(modes[0], typical, runner.nodes.table.total):
         at = Params.join([mode.scatter(1, 1, runner.rng) for mode in homes])
         scouted = runner.scout(*_in_polar(frame, at, tuning))
         return runner.run(scouted.ends, scouted.tuning)
@@ -141,14 +134,15 @@ def _first_run(runner: Runner, modes: list[Mode]) -> Run:
     if _is_simple(runner, modes):
         tuning = replace(tuning, adapt_delta=_BRISK_ADAPT_DELTA)
     elif _has_many_weights(runner.model):
-        depth = 3 if starts[0].z_levels.size <= _SEVEN_STEP_LEVELS else 4
-        tuning = replace(tuning, adapt_delta=_BRISK_ADAPT_DELTA, max_depth=depth)
+        few = starts[0].z_levels.size <= _SEVEN_STEP_LEVELS
+        adapt_delta, depth = (_BRISK_ADAPT_DELTA, 3) if few else (_WIDE_ADAPT_DELTA, 4)
+        tuning = replace(tuning, adapt_delta=adapt_delta, max_depth=depth)
     return runner.run(starts, tuning)
 
 
 def _rerun(runner: Runner, mode: Mode, last: _Review, step: Step) -> Run:
     params, options = last.aligned, runner.options
-    runner.fit_nodes(params[evenly(len(params), 64)])
+    runner.nodes.choose(params[evenly(len(params), 64)])
     ends = [(chain + 1) * options.draws - 1 for chain in range(options.chains)]
     # How long other coordinates needed says nothing of these.
     tuning = ladder.tuning(
@@ -156,7 +150,7 @@ def _rerun(runner: Runner, mode: Mode, last: _Review, step: Step) -> Run:
     )
     if step is Step.POLAR or (step is Step.SMALL_STEPS and last.findings.polar):
         care = 1 if step is Step.POLAR else 2
-        frame = Polar(mode, params.thinned(200), runner.table.total, care)
+        frame = Polar(mode, params.thinned(200), runner.nodes.table.total, care)
         return runner.run(*_in_polar(frame, params[ends], tuning))
     return runner.run(restarts(mode, params, ends, last.findings.roaming), tuning)
 
@@ -190,7 +184,7 @@ def _review(runner: Runner, modes: list[Mode], began: Step, run: Run) -> _Review
         roaming=roaming,
         lopsided=lopsided,
         apart=len(found) > 1,
-        spare=Polar.if_needed(modes[0], params.thinned(200), runner.table.total) is not None,
+        spare=Polar.if_needed(modes[0], params.thinned(200), runner.nodes.table.total) is not None,
         polar=isinstance(run.ends[0].frame, Polar),
     )
     return _Review(findings, posterior, params, found)
@@ -208,21 +202,21 @@ def _is_simple(runner: Runner, modes: list[Mode]) -> bool:
     if len(modes) > 1 or runner.model.regression.random or size > _BRISK_PARAMETERS:
         return False
     z = 3 * np.vstack([np.zeros(size), np.eye(size), -np.eye(size)])
-    surface = replace(modes[0].surface, points=runner.nodes)
+    surface = replace(modes[0].surface, points=runner.nodes.points)
     heights = surface.height(*gaussian.at(z, np.zeros((len(z), 0, 0))))
     return bool(np.abs(heights[0] - heights[1:] - 4.5).max() < 1.5)
 
 
 def _diagnosed(runner: Runner, params: Params, statistics: Floats, roaming: bool) -> Posterior:
-    model = runner.model
+    model, nodes, fine = runner.model, runner.nodes, runner.nodes.fine
     params = relabelling.numbered(model, params)
     columns = model.free_columns(params)
     if roaming or model.smooth:
         # Relabelling can make stuck chains look alike, and a curve has no names for its parts.
-        x = binned(runner.fine.pooled(), 5).x[:20]
-        values = runner.fine.design.at(model.family, params, evenly(runner.fine.design.cells, 8))
+        x = binned(fine.pooled(), 5).x[:20]
+        values = fine.design.at(model.family, params, evenly(fine.design.cells, 8))
         each = np.zeros((len(params), len(x)))
-        for cell in range(min(runner.fine.design.cells, 8)):
+        for cell in range(min(fine.design.cells, 8)):
             at = Points.at(x, model.space)
             joint = likelihood.joint_of(model.family, values.take(at.cell + cell), at)
             each = np.logaddexp(each, log_sum_exp(joint, 1)) if cell else log_sum_exp(joint, 1)
@@ -230,7 +224,11 @@ def _diagnosed(runner: Runner, params: Params, statistics: Floats, roaming: bool
         columns |= {f"the density at {at:.6g}": d for at, d in zip(y, each.T, strict=True)}
     table = convergence_table(columns, len(statistics))
     return Posterior(
-        params, statistics, table, nodes=len(runner.nodes), compression_error=runner.error
+        params,
+        statistics,
+        table,
+        nodes=len(nodes.points),
+        compression_error=nodes.error,
     )
 
 

@@ -95,7 +95,7 @@ def pose(
             request = replace(request, swap=False)
     space = standardised(space, rows)
     needs_sample = groups is not None or (request.size > 1 and "p" not in request.fixed)
-    if needs_sample and not (rows.usable & (rows.known < 0)).any():
+    if needs_sample and not rows.in_sample.any():
         raise ValueError(
             "Every row is a control, so nothing informs the weights. Leave `known` missing for "
             "the rows whose component is unknown, or fix `p` and drop any `groups`."

@@ -13,6 +13,8 @@ from stanmix.model.parameters import Params
 from stanmix.model.spaces import resultant, wrap
 from stanmix.model.terms import MEAN, WEIGHTS
 
+_COEFFICIENT = 99  # a place beyond those of all the parameters
+
 
 def restarts(mode: Mode, pilot: Params, ends: list[int], roaming: bool) -> list[Start]:
     """A start at each of the pilot draws numbered in `ends`.
@@ -48,9 +50,9 @@ def restarts(mode: Mode, pilot: Params, ends: list[int], roaming: bool) -> list[
 
 
 def _place_of_each(frame: Frame) -> Ints:
-    """For each free value, the place of its parameter; beyond them all for a coefficient."""
+    """For each free value, the place of its parameter."""
     coordinates, size = frame.coordinates, frame.coordinates.model.size
-    places = np.full(coordinates.first_fixed + len(coordinates.fixed_rows), 99)
+    places = np.full(coordinates.first_fixed + len(coordinates.fixed_rows), _COEFFICIENT)
     places[:size], places[size : 2 * size - 1] = MEAN, WEIGHTS
     for place, own in enumerate(coordinates.other_places, 1):
         places[2 * size - 1 + own] = place
@@ -68,7 +70,7 @@ def _loosened(frame: Frame) -> Frame:
     regression, places = frame.coordinates.model.regression, _place_of_each(frame)
     moved = [regression.terms[effect.term].place for effect in regression.random]
     tied: Mask = np.ones(len(dense), bool)
-    tied[: len(places)] = np.isin(places, [*moved, 99])
+    tied[: len(places)] = np.isin(places, [*moved, _COEFFICIENT])
     corner = np.where(np.outer(tied, tied) | np.eye(len(dense), dtype=bool), arrow.corner, 0)
     arrow = replace(arrow, corner=corner, edge=arrow.edge * tied)
     pooling = Pooling(frame.coordinates, arrow, dense, levels, sds, ridge)
@@ -86,15 +88,15 @@ def _for_roaming(frame: Frame, covariance: Floats) -> Floats:
         own = slice(first, first + len(places))
         to_free[own, own] = pooling.scale[: len(places), : len(places)]
     covariance = to_free @ covariance @ to_free.T
-    typical = first + np.flatnonzero(places < 99)
+    typical = first + np.flatnonzero(places < _COEFFICIENT)
     variance = np.zeros(coordinates.first_fixed)
-    variance[coordinates.free[places < 99]] = covariance[typical, typical]
+    variance[coordinates.free[places < _COEFFICIENT]] = covariance[typical, typical]
     size = coordinates.model.size
     for members in coordinates.model.exchangeable:
         for block in (np.array(members), *(2 * size - 1 + coordinates.other_places[:, members])):
             variance[block] = variance[block].max()
     covariance[typical] = covariance[:, typical] = 0
-    covariance[typical, typical] = variance[coordinates.free[places < 99]]
+    covariance[typical, typical] = variance[coordinates.free[places < _COEFFICIENT]]
     back = np.linalg.inv(to_free)
     roaming: Floats = back @ covariance @ back.T
     return roaming

@@ -1,5 +1,6 @@
 """The prior of one scalar parameter: a SciPy-like distribution cut to finite bounds."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -132,3 +133,8 @@ class Prior:
             "uniform": f"uniform{bounds}",
             "loguniform": f"log-uniform{bounds}",
         }.get(self.kind, f"{self.kind}({shapes}, scale {self.scale:.4g}) on {bounds}")
+
+
+def bounds_of(priors: Iterable[Prior]) -> Floats:
+    """(2, P) the lower bounds, and the upper."""
+    return np.reshape([(prior.lower, prior.upper) for prior in priors], (-1, 2)).T

@@ -45,7 +45,7 @@ def plot_classification(fit: Fit, true_components: Any = None) -> ggplot:
     fit = fitted_rows(fit)
     rows, space, components = fit.observations.rows, fit.model.space, fit.model.components
     colours = style.component_colours(fit.model.family, components)
-    kept = rows.usable & (rows.known < 0)
+    kept = rows.in_sample
     if true_components is not None:
         truth, labels = _read_truth(true_components, rows, kept)
         kept &= truth >= 0

@@ -81,7 +81,7 @@ def plot_effect(
             "Fix the others with `fit.at`."
         )
     rows = populations.fitted_columns(fit.observations, names).by_row
-    used = fit.observations.rows.usable & (fit.observations.rows.known < 0)
+    used = fit.observations.rows.in_sample
     alone = len(names) == len(curves) == 1
     axes = [_axis(name, rows.columns[name], used, not j, alone) for j, name in enumerate(names)]
     if curves[0].check:

@@ -46,7 +46,7 @@ def read_at(
         if isinstance(named, str):
             raise ValueError(f"`weights` names {named!r}, and the fit has no `data`. Pass numbers.")
         rows = observations.rows
-        return Asked(weights=_read_weights(rows.index, named, rows.usable & (rows.known < 0)))
+        return Asked(weights=_read_weights(rows.index, named, rows.in_sample))
     if before.is_survey or (weights is not None and table is None):
         raise ValueError(
             "Survey weights describe the fitted rows, so they can't go with other values. For part "

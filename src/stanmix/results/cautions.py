@@ -13,7 +13,7 @@ from stanmix.model.parameters import Params, suffixed
 from stanmix.model.population import Population
 from stanmix.model.position_text import reading_text
 from stanmix.model.regression import GROUP
-from stanmix.model.spaces import TURN, resultant
+from stanmix.model.spaces import TURN, is_whole_turn, resultant
 from stanmix.model.specification import Model
 from stanmix.model.terms import MEAN
 from stanmix.parsing.tables import Table
@@ -239,7 +239,7 @@ def _against_bounds(model: Model, params: Params, unseen: Collection[int]) -> li
         natural = {"position": [], "weight": [0.0, 1.0]}.get(kind, [0.0])
         if kind == "position" and model.space.circular:
             period = TURN * model.space.scale
-            if upper - lower > period * (1 - 1e-9):
+            if is_whole_turn((upper - lower) / model.space.scale):
                 continue
             draws = lower + (draws - lower) % period
         for bound in {lower, upper} - set(natural) - widest.get(name, set()):

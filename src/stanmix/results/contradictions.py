@@ -25,7 +25,7 @@ def refuse_stand_ins(headers: list[str], left_out: list[str], observations: Obse
                 len(shorter) > 2 and shorter in longer.replace("_", " ").replace(".", " ").split()
             )
             if not alike and remembered is not None and list(remembered).count(header) == 1:
-                used = rows.usable & (rows.known < 0)
+                used = rows.in_sample
                 codes = pd.factorize(remembered[header][used].astype(str))[0]
                 alike = _nearly_sets(codes, rows.cells.columns[name][rows.cell[used]])
             if alike:
@@ -60,7 +60,7 @@ def refuse_unmodelled(
         levels: The columns of `by`, with a row for each row of y.
     """
     rows = observations.rows
-    used = np.flatnonzero(rows.usable & (rows.known < 0))
+    used = np.flatnonzero(rows.in_sample)
     points, central = observations.points(rows, used), params.central(model.space.circular)
     values = points.design.at(model.family, central, points.cell)
     membership = softmax(likelihood.joint_of(model.family, values, points)[0], axis=0)

@@ -144,7 +144,7 @@ class Fit:
 
     @cached_property
     def diagnostics(self) -> Diagnostics:
-        """A `Diagnostics`: any problems with the sampling, and any cautions about the answers.
+        """Any problems with the sampling and cautions about the answers, as a `Diagnostics`.
 
         Example:
             >>> y = sm.simulate("normal", 400, mu=5, sd=1, seed=1).data["y"]

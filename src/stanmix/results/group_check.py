@@ -106,7 +106,7 @@ def _rows_by_level(fitted: Population, observations: Observations) -> tuple[Poin
         points = observations.table.sample
         level = level[points.cell]
     else:
-        used = rows.usable & (rows.known < 0)
+        used = rows.in_sample
         points, level = observations.points(rows, used), level[used]
     return points[level >= 0], level[level >= 0]
 

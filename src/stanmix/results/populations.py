@@ -60,7 +60,7 @@ def fitted_columns(observations: Observations, names: tuple[str, ...]) -> Fitted
         if (own_name := model_name(name, observations)) in table:
             column = table.columns[own_name]
         elif frame is not None and any(name in (x, x.strip()) for x in frame.columns):
-            column = _as_factor(frame, name, rows.usable & (rows.known < 0))
+            column = _as_factor(frame, name, rows.in_sample)
         elif name == GROUP:
             raise ValueError("`by_group` needs a model with groups. Pass `groups` when fitting.")
         else:
