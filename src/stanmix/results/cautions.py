@@ -133,7 +133,11 @@ def _poor_shape(evidence: Evidence) -> str:
     if np.isinf([found.low, found.high]).any():
         where = f"below {high}" if np.isinf(found.low) else f"above {low}"
     remedy = "another family or a larger `k`"
-    if not (model.regression.moves_components or model.uniform):
+    if model.swap or (model.uniform and model.k == 1 and not model.means[0].free):
+        # Errors about a target have one peak, so another component would mean nothing.
+        remedy = f"another family, or a formula that lets {model.family.spread_name} vary more"
+        remedy += ", as between people"
+    elif not (model.regression.moves_components or model.uniform):
         remedy = (
             "estimate_prevalence" if model.k == 2 and not model.space.circular else 'k="smooth"'
         )

@@ -11,7 +11,7 @@ from stanmix.model.naming import Quantity
 from stanmix.model.parameters import suffixed
 from stanmix.model.spaces import Circle, Line
 from stanmix.model.specification import Model
-from stanmix.model.terms import CURVE, MEAN, WEIGHTS
+from stanmix.model.terms import CURVE, MEAN, WEIGHTS, Spline
 from stanmix.model.titles import component_titles
 from stanmix.parsing.labels import listed
 from stanmix.results.asking import Asked
@@ -20,6 +20,7 @@ from stanmix.results.diagnostics import Diagnostics
 from stanmix.results.evidence import Evidence
 from stanmix.results.page import WIDTH, Alert, Block, Table
 from stanmix.results.prior_report import prior_lines
+from stanmix.results.swap_report import share_lines, unknowable
 from stanmix.results.table_report import table_of
 
 _MOST_CELLS = 25_000_000
@@ -37,8 +38,11 @@ def report(
     blocks += _model_notes(model, observations)
     blocks += ["", "Priors", *map(_indented, prior_lines(model)), ""]
     if len(summary):
-        table, more = table_of(summary, quantities, model.space)
-        blocks += [Table(table), *[f"... and {more:,} more rows in summary()."] * bool(more), ""]
+        hidden = [] if is_prior else unknowable(evidence)
+        shown = [one for one in quantities if one.name not in hidden]
+        table, more = table_of(summary, shown, model.space)
+        blocks += [Table(table), *[f"... and {more:,} more rows in summary()."] * bool(more)]
+        blocks += [*_left_out(hidden), ""]
     if not is_prior:
         blocks += _answers(evidence, summary)
     blocks += _sampling(diagnostics, *evidence.posterior.statistics.shape[:2])
@@ -57,12 +61,21 @@ def asked_about(asked: Asked) -> list[Block]:
     return [f"Answers are about {about}", *listing, "", "They come from this posterior:"]
 
 
+def _left_out(names: list[str]) -> list[str]:
+    note = (
+        f"Not shown: {listed(names)}. Rows without non-targets can't have swaps, so only the prior "
+        "speaks for their level, or for a difference from it."
+    )
+    remedy = " A formula that starts `p ~ 0 +` gives each level's own value." * (len(names) > 1)
+    return textwrap.wrap(note + remedy, WIDTH) if names else []
+
+
 def _answers(evidence: Evidence, summary: pd.DataFrame) -> list[str]:
     means = _class_means(evidence.model, evidence.observations, summary, evidence.hidden_classes)
     lines = [textwrap.fill(text, WIDTH) for text in (_prevalence(evidence), means) if text]
     lines += [""] * bool(lines)
-    if shape := shape_lines(evidence):
-        lines += [shape[0], *map(_indented, shape[1:]), ""]
+    for section in filter(None, [shape_lines(evidence), share_lines(evidence)]):
+        lines += [section[0], *map(_indented, section[1:]), ""]
     return lines
 
 
@@ -168,10 +181,10 @@ def scales_note(model: Model) -> str:
     if model.smooth and model.regression.moves_shape:
         return "Each sd_shape is the size of its term's changes to the log density."
     used = [text for place, text in scales.items() if model.regression.moves(place)]
-    return (
-        "Names without brackets are those of the typical row, at the covariates' averages; at() "
-        "asks about others." + f" Terms {'; those '.join(used)}." * bool(used)
-    )
+    note = "Names without brackets are those of the typical row, with each term at its average"
+    if curve := next((x for x in model.regression.terms if isinstance(x, Spline)), None):
+        note += f" (the curve's average height, not its height at the average {curve.column})"
+    return f"{note}; at() asks about others." + f" Terms {'; those '.join(used)}." * bool(used)
 
 
 def _headline(model: Model, observations: Observations, is_prior: bool) -> str:
