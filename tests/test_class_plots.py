@@ -7,11 +7,12 @@ import polars as pl
 import pytest
 from pytest import approx
 from scipy import stats
-from support import DATA, quantiles
+from support import DATA, generator, quantiles
 from test_plots import curve, drawn_text, table
 
 import stanmix as sm
 from stanmix.model.families.normal import Normal
+from stanmix.plots.style import log_breaks
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -114,3 +115,26 @@ def test_roc_of_levels_and_of_mixtures(fit):
     assert f"AUC {stats.norm.cdf(0.5**0.5):.3f}" in drawn_text(sm.plot_roc(rare))
     with pytest.raises(ValueError, match="must be a Fit or a Mixture"):
         sm.plot_roc(SURVEY)
+
+
+@pytest.mark.parametrize(
+    ("limits", "ticks"),
+    [
+        ((2.7, 28), [3, 5, 7, 10, 20]),
+        ((0.3, 30), [0.5, 1, 2, 5, 10, 20]),
+        ((1.05, 1.62), [1.1, 1.2, 1.3, 1.4, 1.5, 1.6]),
+        ((5e-5, 2e4), [1e-4, 1e-2, 1, 100, 1e4]),
+    ],
+)
+def test_a_log_axis_has_ticks_from_end_to_end(limits, ticks):
+    assert log_breaks(limits) == approx(ticks)
+
+
+def test_a_spread_along_a_curve_is_named_for_what_it_is():
+    rows = pd.DataFrame({"age": np.arange(300) % 60})
+    rows["y"] = generator(1).normal(0, np.exp(1 + rows["age"] / 27))
+    fit = sm.estimate("y", "normal", data=rows, formula="sd ~ s(age)", seed=1)
+    assert "not its height at the average age" in " ".join(str(fit).split())
+    texts = drawn_text(sm.plot_effect(fit, "sd", "age"))
+    assert {"5", "10", "20"} <= set(texts)
+    assert "Circles: the data's sd" in " ".join(texts)

@@ -70,7 +70,10 @@ def test_a_force_that_begins_at_15(term, error, tmp_path):
     assert list(ages.prevalence(by="age").mean()) == approx([0, 0.393, 0.777], abs=error)
     assert list(ages.force_of_infection(by="age").mean()) == approx([0, 0.1, 0.1], abs=error)
     assert (fit.force_of_infection(by="age") >= 0).all(axis=None)
-    assert len(sm.plot_effect(fit, "force_of_infection", by="age").draw().axes) == 1
+    (axes,) = sm.plot_effect(fit, "force_of_infection", by="age").draw().axes
+    age, force = axes.lines[0].get_data()
+    if "breaks" in term:
+        assert np.interp([14.99, 15.01], age, force) == approx([0, 0.1], abs=error)
 
 
 def test_other_terms_multiply_the_force():

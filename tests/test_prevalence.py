@@ -7,10 +7,12 @@ import re
 
 import numpy as np
 import pandas as pd
+import plotnine as p9
 import pytest
 from pytest import approx
 from scipy import stats
 from support import SIGMAS, assert_same_posterior, generator, quantiles
+from test_plots import curve, drawn_text, table, tables
 
 import stanmix as sm
 
@@ -72,9 +74,14 @@ def test_classes_give_memberships_and_cut_offs(fit):
 
 
 def test_plots_name_the_classes_and_the_readings(fit):
-    figure = sm.plot_density(fit, components=True).draw()
-    texts = {one.get_text() for one in figure.findobj(lambda x: hasattr(x, "get_text"))}
-    assert {"Negative", "Positive", "igg"} <= texts
+    plot = sm.plot_density(fit)
+    assert {"Negative", "Positive", "igg"} <= set(drawn_text(plot))
+    positive = curve(plot, "Positive")
+    assert np.trapezoid(positive["y"], positive["x"]) == approx(0.3, abs=binomial_sd(0.3, 2000))
+    (valley,) = table(plot, p9.geom_vline, "xintercept")["xintercept"]
+    assert SKEWED.ppf(0.99) < valley < stats.norm(9, 1).ppf(0.01)
+    bare = sm.plot_density(fit, components=False)
+    assert curve(bare, "Positive").empty and not tables(bare, p9.geom_vline, "xintercept")
 
 
 def test_one_skewed_class_is_not_taken_for_two():
@@ -83,6 +90,7 @@ def test_one_skewed_class_is_not_taken_for_two():
     with pytest.warns(UserWarning, match="no valley"):
         fit = sm.estimate_prevalence(y, "normal", accept="strays", seed=1)
     assert fit.rests_on == "nothing"
+    assert curve(sm.plot_density(fit), "Positive").empty
     assert interval(fit.prevalence()) == approx([0, 1], abs=1e-6)
     assert "Nothing in the data identifies it" in " ".join(str(fit).split())
     with pytest.raises(ValueError, match="`known` controls"):

@@ -1,11 +1,22 @@
 """Swap errors and opposite modes, against likelihoods written out with SciPy."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
 from scipy import optimize, special, stats
-from support import CIRCULAR, SIGMAS, assert_covers, assert_same_posterior, generator, mcse, wrapped
+from support import (
+    CIRCULAR,
+    SIGMAS,
+    assert_covers,
+    assert_same_posterior,
+    generator,
+    mcse,
+    quantiles,
+    wrapped,
+)
 
 import stanmix as sm
 
@@ -135,6 +146,32 @@ def test_responses_that_are_not_errors_get_a_caution(trials):
     table = trials.assign(y=np.linspace(-3.14, 3.14, 600))
     fit = sm.estimate("y", "von_mises", data=table, fixed={"mu": 0}, seed=1)
     assert "subtract each row's target" in " ".join(fit.diagnostics.cautions)
+
+
+@pytest.mark.parametrize(
+    ("terms", "printed"),
+    [("C(size)", []), ("0 + C(size)", ["size=2", "size=4"]), ("size", ["size"])],
+)
+def test_the_printed_fit_has_shares_and_no_swaps_of_rows_that_can_have_none(trials, terms, printed):
+    fit = sm.estimate("y", "von_mises", data=trials, formula=f"p ~ {terms}", seed=1, **MODEL)
+    text = str(fit)
+    assert re.findall(r"^p_swap\[(\S+)\] ", text, re.MULTILINE) == printed
+    assert ("Not shown: p_swap[" in text) == (terms != "size")
+    swaps = dict(re.findall(r"^  (\d): target .* swap (\S+)", text, re.MULTILINE))
+    draws = fit.at(size=[1, 2, 4]).parameters()["p_swap"]
+    assert [float(swaps[size]) for size in "124"] == approx(list(draws.median()), abs=0.02)
+
+
+def test_swaps_and_guesses_have_lines_of_their_own(fit):
+    (axes,) = sm.plot_density(fit, components=True, unrolled=True).draw().axes
+    assert [line.get_linestyle() for line in axes.lines[1:]] == ["--", "-", ":"]
+
+
+def test_a_poor_shape_of_errors_is_not_put_down_to_k():
+    y = quantiles((stats.vonmises(100), 500), (stats.vonmises(3), 1000))
+    fit = sm.estimate(y, "von_mises", fixed={"mu": 0}, uniform=True, seed=1)
+    (caution,) = (text for text in fit.diagnostics.cautions if "poor fit" in text)
+    assert "lets kappa vary" in caution and "`k`" not in caution
 
 
 def test_a_refusal_by_level_names_a_swap_model_that_works():

@@ -1,6 +1,6 @@
 """A mixture's density over its data."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +10,9 @@ from plotnine import ggplot
 from stanmix.arrays import Floats
 from stanmix.model.ensemble import Ensemble
 from stanmix.model.mixture import Mixture
+from stanmix.model.position_text import reading_text
 from stanmix.model.spaces import Circle
+from stanmix.model.terms import MEAN
 from stanmix.parsing import arguments
 from stanmix.plots import lines
 from stanmix.plots.canvas import Canvas, Flat, Round, density_title
@@ -18,8 +20,11 @@ from stanmix.plots.dial import Dial
 from stanmix.plots.histogram import BAR_COLOURS, censoring_key, histogram
 from stanmix.plots.peaks import Peaks
 from stanmix.plots.scene import scene_of
-from stanmix.plots.style import BLUE, assemble, component_colours, keyed, p9
+from stanmix.plots.style import BLUE, INK, assemble, component_colours, keyed, p9
 from stanmix.results.fit import Fit
+
+# Swaps and guesses are both flat, and often lie on each other.
+_SWAP_DASHES: dict[int | str, str] = {"swap": "solid", "uniform": "dotted"}
 
 
 def plot_density(
@@ -27,7 +32,7 @@ def plot_density(
     *,
     data: Any = None,
     curves: Mapping[str, Mixture | Fit] | None = None,
-    components: bool = False,
+    components: bool | None = None,
     draws: int | None = None,
     prob: float = 0.95,
     bins: int | None = None,
@@ -52,6 +57,8 @@ def plot_density(
         curves: More curves to draw, as a dict from a name to a Mixture, such as
             `{"truth": sim.mixture}`. Another fit gives its mean curve.
         components: Whether to draw each component, weighted so that they sum to the density.
+            By default only the two classes of `estimate_prevalence` are drawn, if the data tell
+            them apart, with any valley that the prevalence rests on.
         draws: Draw up to this many of the posterior's curves, in place of the band.
         prob: The probability of the band, and of any peaks' intervals.
         bins: About how many bins. Those of rounded data hold whole rounding intervals.
@@ -80,6 +87,8 @@ def plot_density(
     ensemble, space = scene.ensemble.thinned(lines.BAND_DRAWS), scene.ensemble.space
     named = lines.read_curves(curves, scene)
     colours = component_colours(ensemble.family, ensemble.components)
+    has_classes = _has_classes(model)
+    components = has_classes if components is None else components
     apart = colours if arguments.flag(components, "components") else {}
     uncertainty = lines.Uncertainty.read(scene, draws, prob, 1, len(apart) + len(named))
     # A dial would show an axis at twice its angle.
@@ -98,16 +107,15 @@ def plot_density(
     total = uncertainty.curve(
         uncertainty.describe(scene), BLUE, ensemble.densities(x) / space.scale
     )
-    parts = _mean_components(ensemble, x) / space.scale if apart else np.zeros(0)
+    whole = ensemble
+    if has_classes and apart:
+        # The classes as the prevalence has them, so that their areas agree with it.
+        whole = scene_of(model, data, groups, by_group, by, True).ensemble.thinned(len(ensemble))
+    parts = _mean_components(whole, x) / space.scale if apart else np.zeros(0)
     others = {name: one.densities(x).mean(axis=0) / space.scale for name, one in named.items()}
-    drawn = [
-        total,
-        *(
-            lines.Curve.single(*look, part, "dashed")
-            for look, part in zip(apart.items(), parts, strict=False)
-        ),
-        *lines.named_curves(others),
-    ]
+    shaded = has_classes and not uncertainty.draws
+    each = _component_curves(apart, parts, ensemble.components, shaded)
+    drawn = [total, *each, *lines.named_curves(others)]
     heights = np.vstack([*total.around, *(curve.means[0] for curve in drawn)]).max(axis=0)
     top = max(heights.max(), 0 if bars is None else bars["density"].max())
 
@@ -120,16 +128,44 @@ def plot_density(
     else:
         canvas = Flat(space, top, scene.y_name)
         axes = canvas.axes(density_title(space, scene.y_name), scene.small)
+    valley, valley_note = _valley(model) if has_classes and apart else ([], "")
     fills = {curve.name: curve.colour for curve in drawn} | BAR_COLOURS
     return assemble(
-        [note, *(marks.notes if marks else []), scene.caption],
+        [note, valley_note, *(marks.notes if marks else []), scene.caption],
         axes,
         [] if bars is None else canvas.bars(bars),
+        valley,
         lines.curve_layers(scene, canvas, x, drawn, uncertainty),
         marks.layers(canvas, window) if marks else [],
         keyed(p9.scale_fill_manual, fills, shown=key),
         scene.facets(isinstance(canvas, Round), taller=1.15 if marks and scene.small else 1),
     )
+
+
+def _component_curves(
+    colours: dict[str, str], parts: Floats, labels: list[int | str], shaded: bool
+) -> Iterator[lines.Curve]:
+    dashes = _SWAP_DASHES if "swap" in labels else {}
+    for look, part, label in zip(colours.items(), parts, labels, strict=False):
+        curve = lines.Curve.single(*look, part, dashes.get(label, "dashed"))
+        yield replace(curve, around=np.array([0 * part, part])) if shaded else curve
+
+
+def _has_classes(model: Fit | Mixture) -> bool:
+    """Whether it is a fit of two classes of any shape, which the data tell apart."""
+    if not isinstance(model, Fit) or model.is_prior:
+        return False
+    return bool(model.model.smooth) and model.model.k == 2 and model.model.is_identified
+
+
+def _valley(fit: Fit | Mixture) -> tuple[list[Any], str]:
+    """A mark and its note, unless shifts give each row a valley of its own."""
+    if not isinstance(fit, Fit) or fit.model.regression.moves(MEAN) or not fit.evidence.valley:
+        return [], ""
+    space, x = fit.model.space, fit.evidence.valley.x
+    at = space.from_internal(np.array([x]))
+    mark = p9.geom_vline(xintercept=at, linetype="dotted", color=INK, size=0.5)
+    return [mark], f"Dotted line: the valley, at {reading_text(space, x)}"
 
 
 def _mean_components(ensemble: Ensemble, x: Floats) -> Floats:

@@ -11,6 +11,7 @@ from stanmix.arrays import Mask, evenly
 from stanmix.model.population import Population, Weighted
 from stanmix.model.regression import GROUP
 from stanmix.model.spaces import Circle
+from stanmix.model.terms import Catalytic
 from stanmix.parsing import arguments
 from stanmix.parsing.labels import places_of
 from stanmix.parsing.tables import Column, Table
@@ -84,6 +85,8 @@ def plot_effect(
     used = fit.observations.rows.in_sample
     alone = len(names) == len(curves) == 1
     axes = [_axis(name, rows.columns[name], used, not j, alone) for j, name in enumerate(names)]
+    if curves[0].is_rate:
+        axes[0] = _with_steps(axes[0], fit.model.regression.catalytic)
     if curves[0].check:
         curves[0].check(tuple(axis.name for axis in axes if axis.drawn.labels is not None), accept)
     population = _on_grid(fit, axes)
@@ -133,6 +136,16 @@ def _axis(name: str, column: Column, used: Mask, horizontal: bool, alone: bool) 
     cuts = np.unique(np.quantile(x[used], edges)) if horizontal else (drawn[1:] + drawn[:-1]) / 2
     place = np.where(used, np.searchsorted(cuts, x), -1)
     return Axis(name, Column(drawn), place, x if horizontal else None)
+
+
+def _with_steps(axis: Axis, term: Catalytic | None) -> Axis:
+    """With an age just either side of each break, so that a banded force jumps there."""
+    if not term or axis.x is None or axis.name != term.column or np.isfinite(term.edges[-1]):
+        return axis
+    ages = axis.drawn.values
+    sides = np.outer(term.edges[1:-1], [1 - 1e-6, 1 + 1e-6]).ravel()
+    inside = sides[(sides > ages[0]) & (sides < ages[-1])]
+    return replace(axis, drawn=Column(np.union1d(ages, inside)))
 
 
 def _on_grid(fit: Fit, axes: list[Axis]) -> Population:

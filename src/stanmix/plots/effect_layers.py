@@ -98,7 +98,9 @@ def drawn(
             p9.geom_point(look, dots, fill="none", stroke=0.5, show_legend=False),
             p9.scale_size_identity(),
         ]
-        notes.append(f"Circles: {curves[0].binned_as}, larger for more rows")
+        first = curves[0]
+        what = first.binned_as if first.is_share else f"the data's {first.stem or first.name}"
+        notes.append(f"Circles: {what}, larger for more rows")
     elif dots is not None:
         size, alpha = (1.8, 0.7) if len(dots) < 200 else (1.1, 0.35)
         look = p9.aes("x", "y", color="colour")
@@ -198,7 +200,8 @@ def _vertical_axis(fit: Fit, curves: list[Outcome]) -> list[Any]:
         unit = {"hours": " (time of day)", "custom": ""}.get(space.name, f" ({dial.unit}s)")
         return [scale, p9.labs(y=title + unit)]
     if first.on_log_scale:
-        return [p9.scale_y_log10(labels=style.number_labels), p9.labs(y=title)]
+        scale = p9.scale_y_log10(breaks=style.log_breaks, labels=style.number_labels)
+        return [scale, p9.labs(y=title)]
     of_log = first.mean_of is not None and isinstance(space, Line) and space.log
     y_name = fit.observations.data.y_name
     in_units = (first.is_reading or first.mean_of is not None) and y_name != "y"

@@ -161,6 +161,19 @@ def round_breaks(limits: Sequence[float], most: int = 4) -> list[float]:
     return [multiple * step for multiple in multiples]
 
 
+def log_breaks(limits: Sequence[float], most: int = 7) -> list[float]:
+    """Up to `most` round numbers that span a log axis."""
+    low, high = limits
+    if high < 4 * low:
+        return round_breaks(limits, most)
+    powers = range(floor(log10(low)), floor(log10(high)) + 1)
+    for digits in ((1, 2, 3, 5, 7), (1, 2, 5), (1, 3), (1,)):
+        every = (float(f"{digit}e{power}") for power in powers for digit in digits)
+        if len(breaks := [x for x in every if low <= x <= high]) <= most:
+            break
+    return breaks[:: ceil(len(breaks) / most)]
+
+
 def number_labels(breaks: Iterable[float]) -> list[str]:
     """Labels with enough digits to tell apart large values that lie close together."""
     return [f"{value:.12g}".replace("-", "\N{MINUS SIGN}", int(value < 0)) for value in breaks]
@@ -180,4 +193,6 @@ def legend_rows(names: Sequence[str], **look: Any) -> Any:
 
 def component_colours(family: Family, components: list[int | str]) -> dict[str, str]:
     """Each component's name in a legend, and the colour it has in every plot."""
-    return colours_for(component_titles(family, components))
+    # Swaps and guesses are both flat, so they need colours that differ in darkness too.
+    palette = (*PALETTE[:2], INK) if components[1:] == ["swap", "uniform"] else PALETTE
+    return colours_for(component_titles(family, components), palette)
