@@ -59,10 +59,11 @@ print(first)
 # the two peaks. It would also say if the sampling had failed or the answer were in doubt. In the
 # table, 0 is the negatives and 1 the positives, and `lower` and `upper` bound a 95% interval.
 #
-# In the plot, the area of the dark bar is the share of readings under the limit.
+# The plot shades the two classes and marks the valley. The area of the dark bar is the share of
+# readings under the limit.
 
 # %% tags=["thumbnail"]
-sm.plot_density(first, components=True)
+sm.plot_density(first)
 
 # %% [markdown]
 # ## Plates and age

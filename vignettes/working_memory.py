@@ -65,8 +65,9 @@ fit = sm.estimate("error", "von_mises", non_targets=others, **model)
 print(fit)
 
 # %% [markdown]
-# The coefficients are logs and logits. `at` and `parameters` give plain values for the typical
-# person. With one square there is nothing to swap with, so `p_swap` is exactly 0.
+# The coefficients are logs and logits, and the shares below them average the people tested. `at`
+# and `parameters` give plain values for the typical person. With one square there is nothing to
+# swap with, so `p_swap` is exactly 0.
 
 # %%
 shown = ["mean", "lower", "upper"]
@@ -86,6 +87,8 @@ sm.plot_effect(fit, "p_swap", by="size")
 
 # %% [markdown]
 # ## Does the model describe the errors?
+#
+# `unrolled=True` lays the circle out along a straight axis.
 
 # %% tags=["thumbnail"]
 sm.plot_density(fit, by="size", components=True, unrolled=True)
