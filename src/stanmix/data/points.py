@@ -1,11 +1,22 @@
 """Weighted points on the internal scale: the exact data with ties collapsed, or nodes."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from stanmix.arrays import Floats, Ints, Mask, run_starts, systematic, tally, union
+from stanmix.arrays import (
+    CHUNK_CELLS,
+    Floats,
+    Ints,
+    Mask,
+    chunks,
+    run_starts,
+    systematic,
+    tally,
+    union,
+)
 from stanmix.data.rounding import Rounding
 from stanmix.model.design import Design
 from stanmix.model.spaces import Space
@@ -129,6 +140,19 @@ class Points:
         """With a design of only the cells that it has, since some work grows with the cells."""
         used, cell = np.unique(self.cell, return_inverse=True)
         return replace(self, cell=cell, design=self.design.only(used))
+
+    def pieces(self, draws: int, components: int) -> Iterator[tuple[slice | Ints, Points]]:
+        """A few at a time with their places, to be evaluated under so many draws."""
+        design = self.design
+        if design.bends and draws * len(self) > design.cells * CHUNK_CELLS // 10:
+            # A curve has dozens of parameters, which the points of one cell can share.
+            order = np.argsort(self.cell, kind="stable")
+            for own in np.split(order, run_starts(self.cell[order])[1:]):
+                for rows in chunks(len(own), draws):
+                    yield own[rows], self[own[rows]].compacted()
+            return
+        places = list(chunks(len(self), draws * components * design.depth))
+        yield from ((rows, self[rows] if len(places) > 1 else self) for rows in places)
 
     def thinned(self, count: int) -> Points:
         """At most that many, chosen in proportion to their counts, which stand for them all."""

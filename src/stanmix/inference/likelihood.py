@@ -55,9 +55,7 @@ def log_joint(family: Family, params: Params, points: Points) -> Floats:
 def pointwise(family: Family, params: Params, points: Points) -> Floats:
     """(B, N) log-likelihoods of single observations."""
     result = np.empty((len(params), len(points)))
-    pieces = list(chunks(len(points), params.mu.size * points.design.depth))
-    for rows in pieces:
-        some = points[rows] if len(pieces) > 1 else points
+    for rows, some in points.pieces(*params.mu.shape):
         result[:, rows] = log_sum_exp(log_joint(family, params, some), axis=1)
     return result
 

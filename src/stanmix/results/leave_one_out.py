@@ -1,11 +1,10 @@
 """How well a fit predicts each of its rows from the others, by PSIS."""
 
 import warnings
-from itertools import pairwise
 
 import numpy as np
 
-from stanmix.arrays import Floats, Ints, chunks, log_sum_exp, run_starts
+from stanmix.arrays import Floats, Ints, chunks, log_sum_exp
 from stanmix.data.points import Points
 from stanmix.inference import likelihood
 from stanmix.model.parameters import Params
@@ -14,7 +13,7 @@ from stanmix.results.rowwise import interpolated
 from stanmix.threads import in_parallel
 
 FEWEST_DRAWS, _MOST_DRAWS = 100, 4000
-_KNOTS, _BLOCK_ROWS = 384, 64
+_KNOTS = 384
 # A Monte Carlo variance of a row's elpd that is too small to need smoothing or a check.
 _NEGLIGIBLE_VARIANCE = 3 / _MOST_DRAWS
 # Of the other rows, only so many of the worst get both, and any with a draw of this weight.
@@ -46,9 +45,11 @@ def leave_one_out(fit: Fit, order: Ints) -> Floats:
         return np.column_stack([np.log(draws) - inverse_total, total - np.log(draws), heaviest])
 
     def sampled(at: Points) -> Floats:
-        result = np.vstack(in_parallel(lambda rows: unsmoothed(at[rows]), _blocks(at.cell)))
+        result = np.vstack(
+            in_parallel(lambda rows: unsmoothed(at[rows]), chunks(len(at), draws // 2))
+        )
         doubtful, result[:, 2] = _doubtful(result[:, 2], draws), 0
-        for rows in _blocks(at.cell[doubtful]):
+        for rows in chunks(len(doubtful), draws):
             block = log_likelihood(params, at[doubtful[rows]].compacted())
             result[doubtful[rows], ::2] = list(map(_pareto_smoothed, block))
         return result
@@ -77,17 +78,6 @@ def leave_one_out(fit: Fit, order: Ints) -> Floats:
     result = interpolated(points, staged, guessed, knots)
     result[:, :2] += points.log_units()[:, None]
     return result
-
-
-def _blocks(cell: Ints) -> list[slice]:
-    """A few rows at a time, and of one cell if cells are full, so that they share parameters."""
-    starts = run_starts(cell)
-    edges = starts if len(starts) * _BLOCK_ROWS <= 4 * len(cell) else starts[:1]
-    return [
-        slice(start, min(start + _BLOCK_ROWS, end))
-        for first, end in pairwise([*edges, len(cell)])
-        for start in range(first, end, _BLOCK_ROWS)
-    ]
 
 
 def _doubtful(heaviest: Floats, draws: int) -> Ints:

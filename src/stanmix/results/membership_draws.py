@@ -11,6 +11,7 @@ from stanmix.model.ensemble import Ensemble
 from stanmix.model.parameters import Params
 from stanmix.model.specification import Model
 from stanmix.results.rowwise import interpolated
+from stanmix.threads import one_blas_thread
 
 _AVERAGING_CELLS = 40_000_000
 _FEWEST_DRAWS = 250
@@ -51,6 +52,7 @@ class MembershipDraws:
             return ensemble_membership(self.draws, points)
         return softmax(likelihood.log_joint(self.model.family, self.draws, points), axis=1)
 
+    @one_blas_thread()
     def mean(self, points: Points) -> Floats:
         """(N, K) posterior probabilities of each component."""
         if self.model.size == 1:
@@ -60,7 +62,8 @@ class MembershipDraws:
         central = draws.central() if isinstance(draws, Ensemble) else draws.central(circular)
 
         def averaged(at: Points) -> Floats:
-            cells = len(at) * self.pieces * (8 if at.rounding else 1)
+            non_targets = swap.angles.shape[1] if (swap := at.design.swap) else 0
+            cells = len(at) * (self.pieces + non_targets) * (8 if at.rounding else 1)
             if (count := _AVERAGING_CELLS // cells) >= _FEWEST_DRAWS:
                 return self._moments(at, count)[0]
             mean, variance = self._moments(at, _FIRST_DRAWS)

@@ -9,6 +9,8 @@ from stanmix.data.readouts import readout_of
 from stanmix.model.families import Family
 from stanmix.model.parameters import Params
 
+_LONG_PIECE = 400
+
 
 def replicates(
     family: Family,
@@ -19,9 +21,12 @@ def replicates(
 ) -> Floats:
     """(B, N) values of y. Each row keeps its covariates, non-targets and any known component."""
     limits, y = _limits(observations), np.empty((len(params), len(points)))
-    for rows in chunks(len(points), params.mu.size * points.design.depth):
-        exact = points.space.from_internal(_sampled(family, params, points[rows], rng))
-        y[:, rows] = np.clip(points.space.canonical(_rounded(exact, observations)), *limits)
+    # Work on a draw is repeated for each piece of the rows, so pieces should be long.
+    for draws in chunks(len(params), min(len(points), _LONG_PIECE)):
+        few = params[draws]
+        for rows, some in points.pieces(*few.mu.shape):
+            exact = points.space.from_internal(_sampled(family, few, some, rng))
+            y[draws, rows] = np.clip(points.space.canonical(_rounded(exact, observations)), *limits)
     return y
 
 
@@ -41,6 +46,11 @@ def _sampled(family: Family, params: Params, points: Points, rng: np.random.Gene
     chance = rng.random((len(params), 1, len(points)))
     drawn: Ints = (chance >= np.cumsum(np.exp(log_weights[:, :-1]), axis=1)).sum(axis=1)
     component = np.where(points.known < 0, drawn, points.known)
+    if family.any_shape:
+        # Cheaper than picking out dozens of arguments for each value.
+        mu = np.broadcast_to(arguments[0], (*params.mu.shape, len(points)))
+        each = family.sample(rng, mu, *arguments[1:])
+        return np.take_along_axis(each, component[:, None], axis=1)[:, 0]
     mu, *others = (np.take_along_axis(x, component[:, None], axis=1)[:, 0] for x in arguments)
     if swap := points.design.swap:
         # Sorting puts the missing ones last.

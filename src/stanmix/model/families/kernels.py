@@ -126,9 +126,11 @@ class Kernels(Normal):
         return log_of_sum(self.masses, weights, (low - shift) / stretch, (high - shift) / stretch)
 
     def sample(self, rng: np.random.Generator, *arguments: Floats) -> Floats:
-        weights, shift, stretch = self._placed(arguments)
-        chance = rng.random((*np.broadcast(*arguments[:3]).shape, 1))
-        kernel = (chance >= np.cumsum(weights[..., :-1], axis=-1)).sum(axis=-1)
+        _, shift, stretch = self._placed(arguments)
+        chance = rng.random(np.broadcast(*arguments[:3]).shape)
+        kernel = np.zeros(chance.shape, np.uint16)
+        for below in np.cumsum(np.moveaxis(self.stacked(arguments), -1, 0)[:-1], axis=0):
+            kernel += chance >= below
         centres: Floats = self.centres[kernel]
         widths: Floats = self.widths[kernel]
         noise: Floats = rng.normal(centres, widths)
