@@ -148,7 +148,8 @@ def test_predictions_follow_the_fit(mastiff_fit):
 def test_mastiffs_helpers(mastiff_fit):
     draws = mastiff_fit.draws
     pd.testing.assert_series_equal(sm.posterior_means(mastiff_fit), draws.mean())
-    pd.testing.assert_series_equal(sm.posterior_medians(mastiff_fit.to_arviz()), draws.median())
+    medians = sm.posterior_medians(mastiff_fit.to_arviz())
+    pd.testing.assert_series_equal(medians[draws.columns], draws.median())
     assert list(sm.posterior_means([mastiff_fit, draws + 1])["p"]) == approx(
         draws.p.mean() + np.arange(2)
     )

@@ -19,6 +19,8 @@ from stanmix.backend.programs import executable
 from stanmix.backend.sampler import write_json
 from stanmix.inference.stan_data import model_data
 from stanmix.model.parameters import Params
+from stanmix.results import arviz_answers
+from stanmix.results.evidence import Evidence
 from stanmix.results.log_prior import log_priors
 
 ALWAYS = {"posterior", "sample_stats", "observed_data", "log_prior"}
@@ -26,6 +28,13 @@ ASKED = {"log_likelihood", "posterior_predictive", "prior", "prior_predictive"}
 FILES = [*sorted((DATA / "format_2").glob("*.nc")), DATA / "fit-format-1.nc"]
 FILES += [DATA / "format_1" / f"{name}.nc" for name in ("mastiff", "counts", "grid", "prior")]
 FEW = {"chains": 2, "draws": 500, "seed": 1}
+ROUGH = FEW | {"draws": 20}
+unconverged = pytest.mark.filterwarnings("ignore::stanmix.ConvergenceWarning")
+DAYS = pd.date_range("2024-01-01", periods=6)
+
+
+def parameters(summary):
+    return summary[~summary.index.str.match("prevalence|mean_direction|resultant_length")]
 
 
 @pytest.fixture(scope="module")
@@ -87,7 +96,87 @@ def test_every_kind_of_fit_gives_its_draws_back(path):
     assert tree["prior"].sizes == tree["posterior"].sizes
     assert tree["posterior_predictive"].sizes == tree["log_likelihood"].sizes
     means = sm.posterior_means(az.extract(tree))
-    assert means.to_dict() == approx(fit.draws.mean().to_dict())
+    assert parameters(means).to_dict() == approx(fit.draws.mean().to_dict())
+    if "prevalence" in means:
+        assert means["prevalence"] == approx(fit.prevalence().mean())
+
+
+def test_the_prevalence_is_the_average_weight_of_the_rows(line, tree, table):
+    each = line.at(table[["site", "x"]]).parameters()["p_1"]
+    found = tree["posterior"]
+    assert found["prevalence"].to_numpy().ravel() == approx(each.mean(axis=1).to_numpy(), abs=1e-3)
+    in_b = each.loc[:, table["site"] == "b"].mean(axis=1).to_numpy()
+    assert found["prevalence_for_group"].sel(group_="b").to_numpy().ravel() == approx(
+        in_b, abs=1e-3
+    )
+    assert tree["prior"]["prevalence"].std() > 2 * found["prevalence"].std()
+
+
+def test_an_answer_that_is_refused_or_slow_is_left_out(line, monkeypatch, tmp_path):
+    for owner, name, value, why in [
+        (Evidence, "contradiction", "Not the positives.", "Not the positives"),
+        (arviz_answers, "_MOST_WORK", 10, "slow"),
+    ]:
+        monkeypatch.setattr(owner, name, value)
+        tree = replace(line).to_arviz(prior=True)
+        assert "prevalence" not in {*tree["posterior"], *tree["prior"]}
+        assert why in tree.attrs["no_prevalence"]
+        line.save(tmp_path / "fit.nc")
+
+
+@unconverged
+def test_curves_on_a_circle_have_a_direction_for_each_group():
+    hours = quantiles((stats.vonmises(3), 40)) * 12 / np.pi
+    y, groups = np.append(hours, hours + 8) % 24, np.repeat(["night", "morning"], 40)
+    fit = sm.estimate(y, "von_mises", k="smooth", groups=groups, units="hours", **ROUGH)
+    tree = fit.to_arviz(prior=True)
+    found = tree["posterior"].dataset.sel(group_=["night", "morning"]).mean(["chain", "draw"])
+    assert wrapped(found["mean_direction_for_group"].to_numpy(), 24) == approx([0, 8], abs=1)
+    length = 1 - stats.circvar(hours, 24)
+    assert found["resultant_length_for_group"].to_numpy() == approx([length] * 2, abs=0.1)
+    assert sm.posterior_mass_in_range(tree, "mean_direction_for_night", (21, 3)) == 1
+    assert tree["prior"].sizes == tree["posterior"].sizes
+
+
+@unconverged
+def test_numbered_components_stay_numbers_beside_a_uniform_one():
+    y = quantiles((stats.vonmises(20), 40), (stats.vonmises(20, 2), 40), (stats.uniform(-3, 6), 20))
+    fit = sm.estimate(y, "von_mises", k=2, uniform=True, groups=["A", "B"] * 50, **ROUGH)
+    posterior = fit.to_arviz()["posterior"]
+    for name, variable in {
+        "p_1": posterior["p"].sel(component_=1),
+        "p_1_for_A": posterior["p_for_group"].sel(component_=1, group_="A"),
+        "p_uniform": posterior["p_uniform"],
+        "p_uniform_for_A": posterior["p_uniform_for_group"].sel(group_="A"),
+    }.items():
+        assert variable.to_numpy().ravel() == approx(fit.draws[name].to_numpy())
+
+
+@unconverged
+def test_awkward_names_and_labels(table, tmp_path):
+    names = ["plot", "label", "row_index", "col_index", "kde_dim"]
+    data = table.assign(site=["a__", "b\0", "c"] * 30, **dict.fromkeys(names, table["site"]))
+    formula = "p ~ " + " + ".join(f"(1 | {name})" for name in names)
+    fit = sm.estimate("y", "normal", k=2, data=data, groups="site", formula=formula, **ROUGH)
+    tree, shown = fit.to_arviz(), [f"p_1_by_{name}" for name in names]
+    assert len(az.summary(tree, var_names=shown)) == 15
+    az.plot_dist(
+        tree, var_names=shown, coords={f"{x}_": ["a"] for x in names}, backend="matplotlib"
+    )
+    assert all("p_1_for_a__" in sm.posterior_means(source) for source in (fit, tree))
+    fit.save(tmp_path / "fit.nc")
+    assert "p_1_for_b\0" in sm.load(tmp_path / "fit.nc").draws
+
+
+def test_changed_angles_are_never_wrapped(midnight):
+    mu = midnight.to_arviz()["posterior"]["mu"]
+    minutes = (mu - mu.mean()) * 600
+    for changed, ends in [(minutes, (0, 10)), (mu * 15, (20, 5)), (mu[:1], ("22:00", "02:00"))]:
+        with pytest.raises(ValueError, match="thinned or changed"):
+            sm.posterior_mass_in_range(changed, "mu", ends)
+    for changed, upper in [(minutes.drop_attrs(), 10), (minutes, 100), (minutes / 600, 5)]:
+        expected = float(((changed >= 0) & (changed <= upper)).mean())
+        assert sm.posterior_mass_in_range(changed, "mu", (0, upper)) == expected
 
 
 def test_summary_loo_compare_and_sensitivity(line, tree, table):
@@ -144,12 +233,14 @@ def test_angles_away_from_the_seam_stay_as_given():
 
 
 def test_helpers_and_plots_take_extracted_draws(line, tree, midnight):
-    pd.testing.assert_series_equal(sm.posterior_medians(az.extract(tree)), line.draws.median())
+    pd.testing.assert_series_equal(
+        parameters(sm.posterior_medians(az.extract(tree))), line.draws.median()
+    )
     assert list(sm.posterior_intervals(az.extract(tree, var_names="mu")).index) == ["mu_0", "mu_1"]
     assert list(sm.posterior_means([az.extract(tree, num_samples=9)] * 2).index) == [0, 1]
     assert list(sm.posterior_means(tree["posterior"]["sd"].sel(component_=1)).index) == ["sd_1"]
     shuffled = az.extract(tree, num_samples=1000)
-    pd.testing.assert_frame_equal(sm.summarise(shuffled), sm.summarise(line))
+    pd.testing.assert_frame_equal(parameters(sm.summarise(shuffled)), sm.summarise(line))
     # A new variable must not take the names of the one that it was worked out from.
     both = az.extract(tree).assign(variance=lambda draws: draws["sd"] ** 2)
     assert sm.posterior_means(both)[["sd_1", "variance[1]"]].tolist() == approx(
@@ -224,6 +315,7 @@ def test_two_classes_of_any_shape_say_why_they_have_no_log_prior():
     fit = sm.estimate_prevalence(default_quantiles(140, 60), "normal", **FEW)
     tree = fit.to_arviz(log_likelihood=True, predictive=True, prior=True)
     assert set(tree.children) == ALWAYS - {"log_prior"} | ASKED
+    assert tree["posterior"]["prevalence"].to_numpy().ravel() == approx(fit.prevalence().to_numpy())
     assert "same data" in tree.attrs["no_log_prior"]
     assert float((tree["posterior_predictive"]["y"] > 1.5).mean()) == approx(0.28, abs=0.03)
 
@@ -251,6 +343,7 @@ def test_replicates_swap_to_each_of_their_own_rows_non_targets():
     others = np.tile([[2, -2], [np.nan, 3], [np.nan, np.nan]], (30, 1))
     y = np.where(np.arange(90) % 6 < 2, others[:, 1], 0) + 0.1 * np.sin(np.arange(90))
     fit = sm.estimate(y, "von_mises", fixed={"mu": 0}, non_targets=others, **FEW)
+    assert wrapped(fit.to_arviz()["constant_data"]["non_targets"][0].to_numpy()) == approx([-2, 2])
     predicted = fit.to_arviz(predictive=True)["posterior_predictive"]["y"].to_numpy()
     shares = [
         [(abs(wrapped(predicted[..., row::3] - angle)) < 0.45).mean() for angle in (2, -2, 3)]
@@ -261,19 +354,25 @@ def test_replicates_swap_to_each_of_their_own_rows_non_targets():
 
 
 @pytest.mark.parametrize(
-    "index",
+    ("index", "labels"),
     [
-        pd.CategoricalIndex(list("aabbcc")),
-        pd.MultiIndex.from_product([list("ab"), range(3)]),
-        pd.date_range("2024-01-01", periods=6, tz="Europe/Paris"),
+        (pd.CategoricalIndex(list("aabbcc")), list("aabbcc")),
+        (
+            pd.MultiIndex.from_product([list("ab"), range(3)]),
+            [f"{x}, {j}" for x in "ab" for j in "012"],
+        ),
+        (DAYS.tz_localize("Europe/Paris"), DAYS),
+        (DAYS.to_period(), DAYS),
+        (pd.Index([1, 2.5, "a\0", 3, 4, 5]), ["1", "2.5", "a%00", "3", "4", "5"]),
     ],
 )
-def test_counted_rows_are_repeated_only_beside_values_for_each(index):
+def test_counted_rows_are_repeated_only_beside_values_for_each(index, labels, tmp_path):
     y, counts = pd.Series([0.1, 0.9, 2.2, 2.9, 4.3, 5.0], index), [3, 0, 9, 8, 4, 2]
     fit = sm.estimate(y, "normal", counts=counts, resolution=0, **FEW)
     assert list(fit.to_arviz()["constant_data"]["count"]) == [3, 9, 8, 4, 2]
     tree = fit.to_arviz(log_likelihood=True, predictive=True)
-    assert list(tree["observed_data"].indexes["row"]) == list(index.repeat(counts))
+    assert list(tree["observed_data"].indexes["row"]) == list(pd.Index(labels).repeat(counts))
+    tree.to_netcdf(tmp_path / "tree.nc")
     mu, sd = fit.draws.iloc[0]
     expected = stats.norm(mu, sd).logpdf(y.repeat(counts))
     assert tree["log_likelihood"]["y"][0, 0].to_numpy() == approx(expected)
@@ -298,6 +397,8 @@ def test_a_saved_file_has_the_same_posterior(mastiff_fit, tmp_path):
         xarray.testing.assert_equal(
             saved["posterior"].dataset, mastiff_fit.to_arviz()["posterior"].dataset
         )
-        pd.testing.assert_series_equal(sm.posterior_means(saved), mastiff_fit.draws.mean())
+        pd.testing.assert_series_equal(
+            parameters(sm.posterior_means(saved)), mastiff_fit.draws.mean()
+        )
         groups = sorted(set(simulated("sim_two_normals_groups").group))
         assert list(saved["posterior"]["p_for_group"]["group_"].to_numpy()) == groups

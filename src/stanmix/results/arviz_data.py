@@ -20,7 +20,10 @@ from stanmix.model.spaces import Circle
 from stanmix.model.specification import Model
 from stanmix.parsing import arguments
 from stanmix.parsing.labels import Label
-from stanmix.results.arviz_layout import BY_DRAW, coordinate, parameter_dataset, unused_name
+from stanmix.results.arviz_answers import answers_of
+from stanmix.results.arviz_labels import coordinate, row_coordinate, storable, unused_name
+from stanmix.results.arviz_layout import BY_DRAW, parameter_dataset
+from stanmix.results.evidence import Evidence
 from stanmix.results.log_prior import log_priors, why_no_log_prior
 from stanmix.results.replicates import replicates
 from stanmix.results.turns import centre_of_turn, on_turn_of
@@ -33,19 +36,31 @@ _ROW, _NON_TARGET = "row", "non_target"
 
 @dataclass(frozen=True)
 class ArvizGroups:
-    model: Model
-    observations: Observations
-    posterior: Posterior
+    evidence: Evidence
     quantities: list[Quantity]
+    is_prior: bool
     # Whether a row with a count comes that many times, as it must beside values for each row.
     repeated: bool = False
+
+    @property
+    def model(self) -> Model:
+        return self.evidence.model
+
+    @property
+    def observations(self) -> Observations:
+        return self.evidence.observations
+
+    @property
+    def posterior(self) -> Posterior:
+        return self.evidence.posterior
 
     def for_file(self) -> xarray.DataTree:
         """The rows are plain, since a file keeps their labels and covariates in its own group."""
         import xarray
 
         y = self.observations.rows.y[self._rows]
-        return _tree(self._sampled() | {"observed_data": xarray.Dataset({"y": (_ROW, y)})})
+        groups = self._sampled() | {"observed_data": xarray.Dataset({"y": (_ROW, y)})}
+        return _tree(groups, self._answers[1])
 
     def tree(
         self, log_likelihood: bool, predictive: bool, prior: bool, rng: np.random.Generator
@@ -68,9 +83,7 @@ class ArvizGroups:
             groups["posterior_predictive"] = self._predicted(params, rng)
         if predictive and prior:
             groups["prior_predictive"] = self._predicted(before, rng)
-        tree = _tree(groups)
-        tree.attrs.update({"no_log_prior": why} if why else {})
-        return tree
+        return _tree(groups, self._answers[1] | ({"no_log_prior": why} if why else {}))
 
     def _check_size(self, log_likelihood: bool) -> None:
         rows, draws = int(self.observations.table.total), len(self.posterior.params)
@@ -93,6 +106,10 @@ class ArvizGroups:
     def _parameters(self, quantities: list[Quantity]) -> xarray.Dataset:
         return parameter_dataset(self.model, quantities, self._draws)
 
+    @cached_property
+    def _answers(self) -> tuple[list[Quantity], dict[str, str]]:
+        return answers_of(self.evidence, self.is_prior)
+
     def _sampled(self) -> dict[str, xarray.Dataset]:
         import xarray
 
@@ -102,20 +119,24 @@ class ArvizGroups:
             for j, name in enumerate(STATISTICS)
         }
         return {
-            "posterior": self._parameters(self.quantities),
+            "posterior": self._parameters(self._answers[0] + self.quantities),
             "sample_stats": xarray.Dataset(statistics, self._draws),
         }
 
     def _beside_posterior(self, prior: Params) -> list[Quantity]:
         """The prior's quantities, with each angle on the turn that its posterior is on."""
-        quantities, space = self.model.free_quantities(prior), self.model.space
-        if not isinstance(space, Circle):
-            return quantities
+        answers, space = {one.name: one for one in self._answers[0]}, self.model.space
+        pairs = list(zip(self.model.free_quantities(prior), self.quantities, strict=True))
+        if answers:
+            before = replace(self.posterior, params=prior, split=None)
+            found, _ = answers_of(replace(self.evidence, posterior=before), is_prior=True)
+            pairs[:0] = [(one, answers[one.name]) for one in found if one.name in answers]
         return [
-            one._replace(values=on_turn_of(one.values, after.values.mean(), space))
-            if one.kind == "position"
+            one._replace(values=mean + on_turn_of(one.values - mean, 0, space))
+            if one.kind == "position" and isinstance(space, Circle)
             else one
-            for one, after in zip(quantities, self.quantities, strict=True)
+            for one, after in pairs
+            for mean in [after.values.mean(axis=0)]
         ]
 
     @cached_property
@@ -136,10 +157,7 @@ class ArvizGroups:
         import xarray
 
         index = self.observations.rows.index.labels[self._rows]
-        # ArviZ stacks the rows with other dimensions, which takes one level of a NumPy dtype.
-        index = index.to_flat_index()
-        index = index if isinstance(index.dtype, np.dtype) else index.astype(object)
-        return xarray.Coordinates({_ROW: index.rename(_ROW)})
+        return xarray.Coordinates({_ROW: row_coordinate(index)})
 
     @cached_property
     def _centre(self) -> float:
@@ -194,7 +212,7 @@ def _decoded(codes: Ints, labels: Any) -> AnyArray:
     return own[codes]
 
 
-def _tree(groups: dict[str, xarray.Dataset]) -> xarray.DataTree:
+def _tree(groups: dict[str, xarray.Dataset], missing: dict[str, str]) -> xarray.DataTree:
     import xarray
 
     # `from_dict` would copy and align each group a second time.
@@ -204,4 +222,5 @@ def _tree(groups: dict[str, xarray.Dataset]) -> xarray.DataTree:
         for name, group in groups.items()
         if group.data_vars or name == "posterior"
     }
+    tree.attrs.update({name: storable(why) for name, why in missing.items()})
     return tree

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Collection, Iterable, Iterator, Sequence
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import TYPE_CHECKING, Any
@@ -12,10 +13,11 @@ import numpy as np
 import pandas as pd
 
 from stanmix.arrays import AnyArray, Floats
-from stanmix.model.naming import Quantity, Slot
+from stanmix.model.naming import Quantity, Slot, columns_of
 from stanmix.model.spaces import Circle
 from stanmix.model.specification import Model, mastiff_name
 from stanmix.parsing.labels import Label, as_label, label_text
+from stanmix.results.arviz_labels import coordinate, unused_name
 
 if TYPE_CHECKING:
     import xarray
@@ -23,24 +25,14 @@ if TYPE_CHECKING:
 BY_DRAW = ("chain", "draw")
 # ArviZ stacks its results along dimensions with these names, and fails if the data have one:
 # `psense_summary` on "component", and `plot_prior_posterior` on "group".
-_TAKEN = (*BY_DRAW, "sample", "component", "group", "model", "summary", "alpha", "column", "row")
+_TAKEN = (
+    *BY_DRAW,
+    *("sample", "component", "group", "model", "summary", "alpha", "column", "row", "quantile"),
+    *("plot", "plot_axis", "label", "row_index", "col_index", "ci_bound"),
+    *(f"{x}_dim" for x in ("kde", "ecdf", "hist", "edges", "qd", "ess", "mcse", "pit", "obs")),
+    *(f"{x}_dim" for x in ("band", "ref", "ref_line", "rope")),
+)
 _NOTE = "stanmix_columns"
-
-
-def unused_name(wanted: str, taken: Collection[str]) -> str:
-    """With underscores added until it is free. A slash would start a subgroup."""
-    name = wanted.replace("/", "%2F")
-    while name in taken:
-        name += "_"
-    return name
-
-
-def coordinate(labels: Sequence[Label]) -> AnyArray:
-    """Numbers and text as they are. Other labels become text, which a file can hold."""
-    numbers = pd.Index(labels, tupleize_cols=False)
-    if numbers.dtype.kind in "if":
-        return np.asarray(numbers)
-    return np.array([x if isinstance(x, str) else label_text(x) for x in labels], object)
 
 
 @dataclass(frozen=True)
@@ -49,7 +41,7 @@ class _Variable:
 
     slot: Slot
     values: Floats  # (B, any components, any labels)
-    angles: list[str]  # the columns that are values of y
+    angles: list[Quantity]  # those that are values of y
     dimension: str = ""
     labels: tuple[Label, ...] = ()
     brackets: tuple[str, str] = ("", "")
@@ -69,7 +61,7 @@ def _along_terms(quantities: list[Quantity], mastiff: bool) -> Iterator[_Variabl
         first, slot = members[0], members[0].slot
         if mastiff and (name := mastiff_name(slot.parameter)) != slot.parameter:
             slot = slot._replace(stem=name, component=None)
-        angles = [one.name for one in members if one.kind == "position"]
+        angles = [one for one in members if one.kind == "position"]
         if slot.term:
             terms = tuple(one.slot.term for one in members)
             values = np.column_stack([one.values for one in members])
@@ -81,8 +73,17 @@ def _along_terms(quantities: list[Quantity], mastiff: bool) -> Iterator[_Variabl
 
 
 def _along_components(variables: Iterable[_Variable]) -> Iterator[_Variable]:
-    """Those of several components become one, unless their terms differ."""
-    for members in _grouped(((one.slot.stem, one.slot.role), one) for one in variables):
+    """Those of several numbered components become one, unless their terms differ.
+
+    A named one, such as "uniform", stays apart: a file can't hold it beside numbers as a label.
+    """
+
+    def key(slot: Slot) -> Slot:
+        return Slot(
+            slot.stem, slot.component if isinstance(slot.component, str) else None, slot.role
+        )
+
+    for members in _grouped((key(one.slot), one) for one in variables):
         first = members[0]
         if len(members) == 1 or any(one.labels != first.labels for one in members):
             yield from members
@@ -91,7 +92,7 @@ def _along_components(variables: Iterable[_Variable]) -> Iterator[_Variable]:
             first,
             slot=first.slot._replace(component=None),
             values=np.stack([one.values for one in members], axis=1),
-            angles=[name for one in members for name in one.angles],
+            angles=[angle for one in members for angle in one.angles],
             dimension=f"{first.slot.stem}_term" if first.slot.term else first.dimension,
             components=tuple(one.slot.component for one in members),
         )
@@ -113,8 +114,7 @@ def parameter_dataset(
         return dimensions.setdefault((wanted, labels), name)
 
     # A dimension can have only one set of labels, so other sets are named after a variable.
-    usual = model.components[: model.k] if model.k > 1 else model.components
-    sets: dict[tuple[Label, ...], str] = {tuple(usual): "component"}
+    sets: dict[tuple[Label, ...], str] = {tuple(range(model.k)): "component"}
     shape, space, variables = [draws.sizes[x] for x in BY_DRAW], model.space, {}
     for name, one in named.items():
         parts = [one.slot.parameter]
@@ -126,11 +126,17 @@ def parameter_dataset(
             parts[-1:] = parts[-1] + before, dimension(one.dimension, one.labels), after
         note: dict[str, Any] = {"variable": name, "parts": parts}
         if isinstance(space, Circle) and one.angles:
-            note |= {"angles": one.angles, "period": space.period, "units": space.name}
+            sums = {column: _checksum(x) for column, x in columns_of(one.angles).items()}
+            note |= {"checksums": sums, "period": space.period, "units": space.name}
         values = one.values.reshape(*shape, *one.values.shape[1:])
         variables[name] = (*BY_DRAW, *parts[1::2]), values, {_NOTE: json.dumps(note)}
     labelled = {name: coordinate(labels) for (_, labels), name in dimensions.items()}
     return xarray.Dataset(variables, draws.assign(labelled))
+
+
+def _checksum(draws: Floats) -> int:
+    """The same in any order, since `arviz.extract` may shuffle them."""
+    return zlib.crc32(np.sort(draws).astype("<f8").tobytes())
 
 
 def _variables_of(data: Any) -> dict[Any, xarray.DataArray]:
@@ -195,11 +201,19 @@ def _column_names(name: Any, variable: xarray.DataArray, inner: Sequence[Any]) -
             yield f"{name}[{','.join(labels)}]" if labels else name
 
 
-def angles_in(data: Any) -> dict[str, Circle]:
-    """The columns that `parameter_dataset` noted as angles, with their circle."""
-    notes = [_note(name, variable) for name, variable in _variables_of(data).items()]
-    return {
-        column: Circle(note["period"], name=note["units"])
-        for note in notes
-        for column in note.get("angles", ())
-    }
+def angles_in(data: Any, intact: bool) -> dict[str, Circle]:
+    """The columns that `parameter_dataset` noted as angles, with their circle.
+
+    Arithmetic keeps the name and the note, so only the `intact` ones are surely still angles.
+    """
+    angles: dict[str, Circle] = {}
+    for name, variable in _variables_of(data).items():
+        note = _note(name, variable)
+        if (sums := note.get("checksums")) and {*BY_DRAW, "sample"} & set(variable.dims):
+            circle = Circle(note["period"], name=note["units"])
+            angles |= {
+                column: circle
+                for column, draws in columns_in(variable).items()
+                if column in sums and (_checksum(draws.to_numpy()) == sums[column]) == intact
+            }
+    return angles

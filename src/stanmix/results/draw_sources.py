@@ -8,6 +8,13 @@ import pandas as pd
 from stanmix.model.spaces import Circle
 from stanmix.results.arviz_layout import angles_in, columns_in, is_arviz
 
+# Stan's own columns, by name, since a user's label may end in two underscores too.
+_STANS_OWN = {
+    *("chain__", "iter__", "draw__", "lp__", "accept_stat__", "stepsize__", "int_time__"),
+    *("treedepth__", "n_leapfrog__", "divergent__", "energy__"),
+    *("log_p__", "log_g__", "log_q__", "lp_approx__", "path__"),
+}
+
 
 def draws_of(source: Any) -> pd.DataFrame:
     """A column per parameter, from a Fit, a DataFrame, a CmdStanPy fit or ArviZ data."""
@@ -33,7 +40,7 @@ def draws_of(source: Any) -> pd.DataFrame:
         )
     if {"chain", "draw"} <= set(frame.columns):
         frame = frame.set_index(["chain", "draw"])
-    frame = frame.loc[:, [not str(name).endswith("__") for name in frame]].select_dtypes("number")
+    frame = frame.loc[:, [name not in _STANS_OWN for name in frame]].select_dtypes("number")
     if not len(frame):
         raise ValueError("There are no draws to summarise. Pass at least one.")
     return frame
@@ -45,4 +52,9 @@ def angles_of(source: Any) -> dict[str, Circle]:
         return {}
     if isinstance(space := getattr(getattr(source, "model", None), "space", None), Circle):
         return dict.fromkeys(source.positions, space)
-    return angles_in(source) if is_arviz(source) else {}
+    return angles_in(source, intact=True) if is_arviz(source) else {}
+
+
+def former_angles_of(source: Any) -> dict[str, Circle]:
+    """Those that were angles, and have since been thinned or changed by arithmetic."""
+    return angles_in(source, intact=False) if is_arviz(source) else {}

@@ -46,7 +46,7 @@ from stanmix.results.cautions import cautions
 from stanmix.results.diagnostics import Diagnostics
 from stanmix.results.evidence import Evidence, RestsOn
 from stanmix.results.memberships import membership_table
-from stanmix.results.page import Block, as_html, as_text
+from stanmix.results.page import Block, answer_first, as_html, as_text
 from stanmix.results.report import asked_about, report
 from stanmix.results.summaries import draw_index, location_table
 
@@ -171,7 +171,8 @@ class Fit:
         return as_text(self._page())
 
     def _repr_html_(self) -> str:
-        return as_html(self._page())
+        # A view's printed answers are about the fitted rows, and not those that it was asked about.
+        return as_html(self._page() if self.is_view else answer_first(self._page()))
 
     def summary(self, prob: float = 0.95) -> pd.DataFrame:
         """Summarise each parameter, and how well it was sampled.
@@ -733,7 +734,10 @@ class Fit:
             `constant_data`, if the rows have more than a value; and `log_prior`, except for a
             smooth fit on the line. Parameters have the dimensions `chain` and `draw`, and any of
             `component_`, `group_` and a formula's terms. Rows lie along `row`, under their own
-            index.
+            index. Beside the parameters, `posterior` has any `prevalence` and
+            `prevalence_for_group`; or, for curves by group on a circle, `mean_direction_for_group`
+            and `resultant_length_for_group`. One that is refused or slow is left out, and the
+            tree's `attrs` say why.
 
         Example:
             >>> y = sm.simulate("normal", 400, mu=[0, 6], sd=1, p=0.3, seed=1).data["y"]
@@ -741,7 +745,7 @@ class Fit:
             >>> fit.to_arviz()["posterior"]["mu"].dims
             ('chain', 'draw', 'component_')
         """
-        groups = ArvizGroups(self.model, self.observations, self.posterior, self._quantities)
+        groups = ArvizGroups(self.evidence, self._quantities, self.is_prior)
         return groups.tree(
             arguments.flag(log_likelihood, "log_likelihood"),
             arguments.flag(predictive, "predictive"),

@@ -1,5 +1,6 @@
 """What is shown of a result, as plain text or as HTML for a notebook."""
 
+import re
 import textwrap
 from dataclasses import dataclass
 from html import escape
@@ -12,11 +13,25 @@ WIDTH = 100
 _NO_MATHS = "tex2jax_ignore mathjax_ignore"
 _TEXT = "white-space: pre-wrap; margin: 0.6em 0"
 _ALERT = "border-left: 4px solid #d55e00; padding-left: 0.6em; margin: 0.6em 0"
+_ANSWER = f"{_TEXT}; border-left: 4px solid #0072b2; padding-left: 0.6em; font-weight: bold"
+# Set on each cell, since not every viewer has Jupyter's style sheet or keeps a <style> element.
+_CELL = "padding: 0.2em 0.7em; text-align: right"
+# How the paragraphs that hold a fit's answer begin.
+_ANSWERS = ("Prevalence", "Peaks,", "Shares of the responses")
+# An argument or a call. Other backticks are the user's, as round a column's name in a formula.
+_CODE = re.compile(r"`(\w+(?:=[^`\s]+|\(\))?)`")
 
 
 @dataclass(frozen=True)
 class Alert:
     """A problem or a caution."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What the reader came for."""
 
     text: str
 
@@ -28,7 +43,18 @@ class Table:
 
 
 # Text is one or more lines, and an empty one parts paragraphs.
-type Block = str | Alert | Table
+type Block = str | Alert | Answer | Table
+
+
+def answer_first(blocks: list[Block]) -> list[Block]:
+    """With any paragraph of answers just below the headline, and then the alerts."""
+    for start, block in enumerate(blocks):
+        if isinstance(block, str) and block.startswith(_ANSWERS):
+            end = blocks.index("", start)
+            answer = Answer(as_text(blocks[start:end]))
+            rest = [*blocks[1:start], *blocks[end + 1 :]]
+            return [blocks[0], answer, *sorted(rest, key=lambda one: not isinstance(one, Alert))]
+    return blocks
 
 
 def as_text(blocks: list[Block]) -> str:
@@ -38,6 +64,8 @@ def as_text(blocks: list[Block]) -> str:
 def _text(block: Block) -> str:
     if isinstance(block, Alert):
         return textwrap.fill(block.text, WIDTH, subsequent_indent="  ")
+    if isinstance(block, Answer):
+        return block.text
     return block if isinstance(block, str) else block.frame.to_string(max_rows=block.most_rows)
 
 
@@ -53,7 +81,11 @@ def as_html(blocks: list[Block]) -> str:
     return f'<div class="{_NO_MATHS}">{"".join(parts)}</div>'
 
 
-def _html(block: Alert | Table) -> str:
+def _html(block: Alert | Answer | Table) -> str:
     if isinstance(block, Alert):
-        return f'<p style="{_ALERT}">{escape(block.text)}</p>'
-    return str(block.frame.to_html(max_rows=block.most_rows, escape=True, border=0))
+        text = _CODE.sub(r"<code>\1</code>", escape(block.text))
+        return f'<p style="{_ALERT}">{text}</p>'
+    if isinstance(block, Answer):
+        return f'<p style="{_ANSWER}">{escape(block.text)}</p>'
+    table = block.frame.to_html(max_rows=block.most_rows, escape=True, border=0)
+    return re.sub(r"<(t[dh])\b", rf'<\1 style="{_CELL}"', table)

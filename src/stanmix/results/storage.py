@@ -19,6 +19,7 @@ from stanmix.model.specification import Model
 from stanmix.parsing.labels import Label, label_titles
 from stanmix.results import format_1, format_2
 from stanmix.results.arviz_data import ArvizGroups
+from stanmix.results.evidence import Evidence
 from stanmix.results.saved_labels import decode, encode
 
 if TYPE_CHECKING:
@@ -76,7 +77,7 @@ def _tree(
 
     arrays = format_2.write(model, observations, posterior, is_prior)
     named = model.free_quantities(posterior.params, posterior.split)
-    tree = ArvizGroups(model, observations, posterior, named).for_file()
+    tree = ArvizGroups(Evidence(model, observations, posterior), named, is_prior).for_file()
     tree[_OWN] = xarray.DataTree(xarray.Dataset(arrays))
     tree.attrs[_VERSION_KEY] = FORMAT_VERSION
     return tree

@@ -9,12 +9,12 @@ import pandas as pd
 
 from stanmix.inference.convergence import convergence_table
 from stanmix.model.positions import read_arc, read_position
-from stanmix.model.spaces import circle_of
+from stanmix.model.spaces import Circle, circle_of
 from stanmix.parsing import arguments
 from stanmix.parsing.columns import as_series
 from stanmix.parsing.readings import read
 from stanmix.results.arviz_layout import is_arviz
-from stanmix.results.draw_sources import angles_of, draws_of
+from stanmix.results.draw_sources import angles_of, draws_of, former_angles_of
 
 
 def draw_index(chains: int, draws: int) -> pd.MultiIndex:
@@ -181,7 +181,8 @@ def posterior_mass_in_range(fit: Any, param: str, range: Any) -> float:
             `arviz.extract`.
         param: The parameter's name, as in `Fit.draws`.
         range: (lower, upper). For the mean of a circular fit it goes up from `lower` and round,
-            so ("22:00", "02:00") is the night.
+            so ("22:00", "02:00") is the night. If ArviZ's draws of that mean have been thinned or
+            changed, a range whose answer depends on going round is refused.
 
     Returns:
         The share of the draws that lie in the range, from 0 to 1.
@@ -197,9 +198,32 @@ def posterior_mass_in_range(fit: Any, param: str, range: Any) -> float:
         known = ", ".join(map(str, draws.columns[:20]))
         raise ValueError(f"There is no parameter {param!r}. Choose from: {known}.")
     lower, upper = arguments.pair(range, "range")
-    if space := angles_of(fit).get(param):
-        start, length = read_arc(space, lower, upper)
-        return float(((draws[param] - start) % space.period <= length).mean())
-    if not all(isinstance(end, Real) for end in (lower, upper)) or not lower <= upper:
+    values = draws[param]
+    if circle := angles_of(fit).get(param):
+        return float(_on_arc(values, circle, lower, upper).mean())
+    straight = all(isinstance(end, Real) for end in (lower, upper)) and lower <= upper
+    if (circle := former_angles_of(fit).get(param)) and (
+        not straight or _wrapping_matters(values, circle, lower, upper)
+    ):
+        raise ValueError(
+            f"The draws of {param!r} have been thinned or changed since `to_arviz`, so they may no "
+            f"longer be angles, and the answer for `range` {range!r} depends on that. For a range "
+            "round the circle, pass the fit or all of its draws. For a straight one, pass the "
+            "variable with `.drop_attrs()`."
+        )
+    if not straight:
         raise ValueError(f"`range` must be two numbers with lower <= upper; got {range!r}.")
-    return float(draws[param].between(lower, upper).mean())
+    return float(values.between(lower, upper).mean())
+
+
+def _on_arc(values: pd.Series, circle: Circle, lower: Any, upper: Any) -> pd.Series:
+    start, length = read_arc(circle, lower, upper)
+    return (values - start) % circle.period <= length
+
+
+def _wrapping_matters(values: pd.Series, circle: Circle, lower: Any, upper: Any) -> bool:
+    try:
+        return bool((_on_arc(values, circle, lower, upper) != values.between(lower, upper)).any())
+    except ValueError:
+        # These ends are no angles on that circle, so the range can only be straight.
+        return False
