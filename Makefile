@@ -4,7 +4,7 @@ VENV ?= .venv
 BENCH_VENV ?= .venv-bench
 PYTEST_ARGS ?= -n 2
 SEEDS ?= 1 2 3 4 5
-QUICK_TESTS ?= circle comparison format_1 formulas input labels ladder measurements misrecorded mixture peaks prevalence priors stan_programs swaps times
+QUICK_TESTS ?= arviz circle comparison format_1 formulas input labels ladder measurements misrecorded mixture peaks prevalence priors stan_programs swaps times
 BIN := $(VENV)/bin
 VIGNETTES := $(basename $(notdir $(wildcard vignettes/*.py)))
 NOTEBOOKS := $(VIGNETTES:%=build/vignettes/%.ipynb)

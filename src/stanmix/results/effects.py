@@ -251,6 +251,5 @@ def _parameter(model: Model, name: str, place: int, j: int) -> Outcome:
         of,
         spread if place == SPREAD else None,
         mean_of=j if place == MEAN else None,
-        binned_as="residuals' spreads",
         on_log_scale=link is LOG,
     )

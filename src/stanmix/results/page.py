@@ -16,8 +16,6 @@ _ALERT = "border-left: 4px solid #d55e00; padding-left: 0.6em; margin: 0.6em 0"
 _ANSWER = f"{_TEXT}; border-left: 4px solid #0072b2; padding-left: 0.6em; font-weight: bold"
 # Set on each cell, since not every viewer has Jupyter's style sheet or keeps a <style> element.
 _CELL = "padding: 0.2em 0.7em; text-align: right"
-# How the paragraphs that hold a fit's answer begin.
-_ANSWERS = ("Prevalence", "Peaks,", "Shares of the responses")
 # An argument or a call. Other backticks are the user's, as round a column's name in a formula.
 _CODE = re.compile(r"`(\w+(?:=[^`\s]+|\(\))?)`")
 
@@ -34,6 +32,7 @@ class Answer:
     """What the reader came for."""
 
     text: str
+    stressed: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,14 +46,12 @@ type Block = str | Alert | Answer | Table
 
 
 def answer_first(blocks: list[Block]) -> list[Block]:
-    """With any paragraph of answers just below the headline, and then the alerts."""
-    for start, block in enumerate(blocks):
-        if isinstance(block, str) and block.startswith(_ANSWERS):
-            end = blocks.index("", start)
-            answer = Answer(as_text(blocks[start:end]))
-            rest = [*blocks[1:start], *blocks[end + 1 :]]
-            return [blocks[0], answer, *sorted(rest, key=lambda one: not isinstance(one, Alert))]
-    return blocks
+    """With any answers stressed, just below the headline, and then the alerts."""
+    if not any(isinstance(block, Answer) for block in blocks):
+        return blocks
+    rank: dict[type, int] = {Answer: 0, Alert: 1}
+    rest = sorted(blocks[1:], key=lambda block: rank.get(type(block), 2))
+    return [blocks[0], *(Answer(x.text, True) if isinstance(x, Answer) else x for x in rest)]
 
 
 def as_text(blocks: list[Block]) -> str:
@@ -65,7 +62,7 @@ def _text(block: Block) -> str:
     if isinstance(block, Alert):
         return textwrap.fill(block.text, WIDTH, subsequent_indent="  ")
     if isinstance(block, Answer):
-        return block.text
+        return f"{block.text}\n"
     return block if isinstance(block, str) else block.frame.to_string(max_rows=block.most_rows)
 
 
@@ -86,6 +83,6 @@ def _html(block: Alert | Answer | Table) -> str:
         text = _CODE.sub(r"<code>\1</code>", escape(block.text))
         return f'<p style="{_ALERT}">{text}</p>'
     if isinstance(block, Answer):
-        return f'<p style="{_ANSWER}">{escape(block.text)}</p>'
+        return f'<p style="{_ANSWER if block.stressed else _TEXT}">{escape(block.text)}</p>'
     table = block.frame.to_html(max_rows=block.most_rows, escape=True, border=0)
     return re.sub(r"<(t[dh])\b", rf'<\1 style="{_CELL}"', table)

@@ -18,7 +18,7 @@ from stanmix.results.asking import Asked
 from stanmix.results.circle_report import shape_lines
 from stanmix.results.diagnostics import Diagnostics
 from stanmix.results.evidence import Evidence
-from stanmix.results.page import WIDTH, Alert, Block, Table
+from stanmix.results.page import WIDTH, Alert, Answer, Block, Table
 from stanmix.results.prior_report import prior_lines
 from stanmix.results.swap_report import share_lines, unknowable
 from stanmix.results.table_report import table_of
@@ -70,13 +70,12 @@ def _left_out(names: list[str]) -> list[str]:
     return textwrap.wrap(note + remedy, WIDTH) if names else []
 
 
-def _answers(evidence: Evidence, summary: pd.DataFrame) -> list[str]:
+def _answers(evidence: Evidence, summary: pd.DataFrame) -> list[Answer]:
     means = _class_means(evidence.model, evidence.observations, summary, evidence.hidden_classes)
-    lines = [textwrap.fill(text, WIDTH) for text in (_prevalence(evidence), means) if text]
-    lines += [""] * bool(lines)
-    for section in filter(None, [shape_lines(evidence), share_lines(evidence)]):
-        lines += [section[0], *map(_indented, section[1:]), ""]
-    return lines
+    sections = [[textwrap.fill(text, WIDTH) for text in (_prevalence(evidence), means) if text]]
+    for lines in (shape_lines(evidence), share_lines(evidence)):
+        sections.append([*lines[:1], *map(_indented, lines[1:])])
+    return [Answer("\n".join(lines)) for lines in sections if lines]
 
 
 def _sampling(diagnostics: Diagnostics, chains: int, draws: int) -> list[str]:
