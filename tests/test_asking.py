@@ -212,7 +212,7 @@ def test_a_saved_fit_gives_the_same_answers_and_keeps_no_other_column(fit, tmp_p
     with pytest.raises(ValueError, match="Save the fit itself"):
         fit.at(age=3).save(path)
     with xarray.open_datatree(path) as tree:
-        saved = tree["posterior"]["p_1[village]"].sel(village="C")
+        saved = tree["posterior"]["p_1_by_village"].sel(village="C")
         assert list(saved.to_numpy().ravel()) == list(fit.draws["p_1[village=C]"])
 
 

@@ -424,5 +424,6 @@ def test_a_slope_and_random_levels_of_one_column_are_both_reported(tmp_path):
     assert_covers(fit, {"p_1[year]": slope})
     fit.save(tmp_path / "fit.nc")
     with xarray.open_dataset(tmp_path / "fit.nc", group="posterior") as saved:
-        assert np.array_equal(saved["p_1[year]"].values.ravel(), fit.draws["p_1[year]"])
-        assert np.array_equal(saved["p_1[year]_"][..., 3].values.ravel(), fit.draws["p_1[year=3]"])
+        slopes, levels = saved["p_1_coef"].sel(p_1_term="year"), saved["p_1_by_year"].sel(year=3)
+        assert np.array_equal(slopes.values.ravel(), fit.draws["p_1[year]"])
+        assert np.array_equal(levels.values.ravel(), fit.draws["p_1[year=3]"])
