@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
@@ -22,6 +23,7 @@ from support import assert_covers, default_quantiles
 import stanmix as sm
 from stanmix.backend.programs import executable
 from stanmix.inference import runner
+from stanmix.jobs import run_all
 
 Y = default_quantiles(70, 30)
 
@@ -93,6 +95,27 @@ def test_ctrl_c_leaves_no_sampler_running(call, tmp_path):
     assert samplers
     assert not any(sampler.is_running() for sampler in samplers)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_ctrl_c_stops_a_batch_whichever_thread_the_system_gives_it_to():
+    started, released = [], threading.Event()
+
+    def job(number):
+        started.append(number)
+        if number == 0:
+            time.sleep(0.5)  # so that the caller is already waiting
+            signal.pthread_kill(threading.get_ident(), signal.SIGINT)
+        return released.wait(30)
+
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            with pytest.raises(KeyboardInterrupt):
+                run_all(job, [(0,), (1,)], pool, None, False)
+        finally:
+            released.set()
+            signal.signal(signal.SIGINT, usual)
+    assert 1 not in started
 
 
 def test_four_threads_give_four_right_fits():

@@ -4,7 +4,7 @@ import inspect
 import threading
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
@@ -93,12 +93,14 @@ def run_all[Result](
                 "`executor` must be a concurrent.futures.Executor; for Dask, pass "
                 f"client.get_executor(). Got a {type(executor).__name__}."
             )
-        futures = [executor.submit(function, *job) for job in jobs]
-        for future in futures:
+        futures, finished = [], threading.Semaphore(0)
+        for job in jobs:
+            futures.append(future := executor.submit(function, *job))
             stack.callback(future.cancel)
+            future.add_done_callback(lambda _: finished.release())
         delay = 5 if progress is None else 0
-        for _ in tqdm(
-            as_completed(futures), "Fitting", len(jobs), disable=progress is False, delay=delay
-        ):
-            pass
+        for _ in tqdm(futures, "Fitting", disable=progress is False, delay=delay):
+            # A wait with no timeout sleeps through a Ctrl-C that lands on another thread.
+            while not finished.acquire(timeout=0.1):
+                pass
         return [future.exception() or future.result() for future in futures]
