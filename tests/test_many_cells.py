@@ -52,6 +52,16 @@ def test_the_posterior_is_that_of_all_the_rows(kind):
         assert_same_posterior(few.draws, every.draws)
 
 
+def test_a_small_survey_with_a_spline_is_recombined_too():
+    options = {"data": survey(330), "formula": "p ~ s(x) + site", "k": 2, "draws": 500}
+    options["data"].loc[::2, "site"] = "other"
+    few, every = (
+        sm.estimate("y", "normal", compress=x, seed=1 + x, **options) for x in (True, False)
+    )
+    assert few.diagnostics.nodes < 200
+    assert_same_posterior(few.prevalence(by="site"), every.prevalence(by="site"))
+
+
 def test_many_rows_with_a_rare_level_and_a_far_one_give_least_squares():
     rng, rows = generator(1), 40_000
     table = pd.DataFrame({"x": rng.normal(size=rows), "rare": np.arange(rows) % 13_001 == 77})

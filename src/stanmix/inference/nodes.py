@@ -114,8 +114,15 @@ class Nodes:
     def _recombined(self, scatter: Callable[[int], Params], tolerance: float) -> Points:
         if self.probes_needed:
             count = self.probes_needed * 2**self.failures
-            if count < min(MOST_MATCHED, 0.6 * len(self.points)):
-                return self._matched(scatter, count, tolerance)
+            worthwhile = 0.6 * len(self.points)
+            # Where few rows are in doubt, as between two distinct classes, half as many will do.
+            if _MANY_NODES < count < min(MOST_MATCHED, 2 * worthwhile) and not self.failures:
+                fewer = self._matched(scatter, count // 2)
+                total = partial(likelihood.total, self.model.family, self.probes[0])
+                if (total(fewer) - total(self._source)).std() < tolerance:
+                    return fewer
+            if count < min(MOST_MATCHED, worthwhile):
+                return self._matched(scatter, count)
             if len(self.points) < _NODES_OF_A_CELL * len(self.points.starts):
                 return self.points
             return self._by_kind(scatter, self.points.cell, tolerance)
@@ -129,21 +136,14 @@ class Nodes:
                 break
         return fewer
 
-    def _matched(self, scatter: Callable[[int], Params], count: int, tolerance: float) -> Points:
-        family = self.model.family
-        source = self.fine if len(self.fine) <= _FEW_POINTS else self.points
+    @property
+    def _source(self) -> Points:
+        return self.fine if len(self.fine) <= _FEW_POINTS else self.points
 
-        def matching(count: int) -> Points:
-            # A failed check leaves draws to match. The first probes are only more scatter.
-            probe = self._probe(scatter(count), *self.probes[1:])
-            return matched(source, probe, self.cores).compacted()
-
-        # Where few rows are in doubt, as between two distinct classes, half as many will do.
-        if count > _MANY_NODES and not self.failures:
-            fewer, total = matching(count // 2), partial(likelihood.total, family, self.probes[0])
-            if (total(fewer) - total(source)).std() < tolerance:
-                return fewer
-        return matching(count)
+    def _matched(self, scatter: Callable[[int], Params], count: int) -> Points:
+        # A failed check leaves draws to match. The first probes are only more scatter.
+        probe = self._probe(scatter(count), *self.probes[1:])
+        return matched(self._source, probe, self.cores).compacted()
 
     def _by_kind(self, scatter: Callable[[int], Params], kind: Ints, tolerance: float) -> Points:
         probe = self._probe(scatter(_PROBES_OF_A_KIND), *self.probes)
