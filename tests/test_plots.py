@@ -175,6 +175,17 @@ class TestDensity:
             mean = curve(plot, "Posterior", group)
             assert np.trapezoid(mean["y"], mean["x"]) == pytest.approx(1, abs=0.01)
 
+    def test_a_group_of_one_row_does_not_flatten_the_others(self):
+        truth = sm.Mixture("normal", mu=[0, 0.1], sd=1, p={"many": 0.5, "lone": 0.5})
+        y = stats.norm.ppf((np.arange(600) + 0.5) / 600)
+        data = pd.DataFrame({"y": [*y, 0], "group": ["many"] * 600 + ["lone"]})
+        plot = sm.plot_density(truth, data=data, bins=30)
+        bars = table(plot, p9.geom_rect, "kind")
+        many = bars[bars["group"] == "many"]
+        assert many["density"] @ (many["xmax"] - many["xmin"]) == pytest.approx(1)
+        assert bars["density"].max() < 2 * stats.norm.pdf(0)
+        assert "cut short" in " ".join(drawn_text(plot))
+
     def test_the_band_is_the_fits(self, line):
         band = table(sm.plot_density(line, by_group=False, prob=0.8), p9.geom_polygon, "curve")
         peak = band.loc[band["y"].idxmax()]

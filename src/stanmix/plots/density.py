@@ -17,7 +17,7 @@ from stanmix.parsing import arguments
 from stanmix.plots import lines
 from stanmix.plots.canvas import Canvas, Flat, Round, density_title
 from stanmix.plots.dial import Dial
-from stanmix.plots.histogram import BAR_COLOURS, censoring_key, histogram
+from stanmix.plots.histogram import BAR_COLOURS, censoring_key, cut_to_scale, histogram
 from stanmix.plots.peaks import Peaks
 from stanmix.plots.scene import scene_of
 from stanmix.plots.style import BLUE, INK, assemble, component_colours, keyed, p9
@@ -117,7 +117,10 @@ def plot_density(
     each = _component_curves(apart, parts, ensemble.components, shaded)
     drawn = [total, *each, *lines.named_curves(others)]
     heights = np.vstack([*total.around, *(curve.means[0] for curve in drawn)]).max(axis=0)
-    top = max(heights.max(), 0 if bars is None else bars["density"].max())
+    top, cut_note = heights.max(), ""
+    if bars is not None:
+        bars, cut_note = cut_to_scale(bars, top) if scene.count > 1 else (bars, "")
+        top = max(top, bars["density"].max())
 
     canvas: Canvas
     key, note = censoring_key(scene)
@@ -131,7 +134,7 @@ def plot_density(
     valley, valley_note = _valley(model) if has_classes and apart else ([], "")
     fills = {curve.name: curve.colour for curve in drawn} | BAR_COLOURS
     return assemble(
-        [note, valley_note, *(marks.notes if marks else []), scene.caption],
+        [note, cut_note, valley_note, *(marks.notes if marks else []), scene.caption],
         axes,
         [] if bars is None else canvas.bars(bars),
         valley,

@@ -14,6 +14,7 @@ from stanmix.plots.style import LIGHT_GREY, POINT_BUDGET
 
 DATA, CENSORED = "Data", "Censored"
 BAR_COLOURS = {DATA: LIGHT_GREY, CENSORED: "#9A9A9A"}
+_FEW_ROWS = 5
 
 
 def histogram(scene: Scene, bins: Any) -> pd.DataFrame:
@@ -48,6 +49,16 @@ def histogram(scene: Scene, bins: Any) -> pd.DataFrame:
     size, width = np.maximum(sizes, 1)[table["panel"]], table["end"] - table["start"]
     table["density_of_one"] = 1 / (size * width * space.scale)
     return scene.placed(table.assign(density=table["count"] * table["density_of_one"]))
+
+
+def cut_to_scale(bars: pd.DataFrame, curves_top: float) -> tuple[pd.DataFrame, str]:
+    """The bars and a note. Panels share an axis, so a tiny group's bars would flatten the rest."""
+    heights = bars["density"].to_numpy()
+    ceiling = 1.5 * heights[bars["count"] >= _FEW_ROWS].max(initial=curves_top)
+    if heights.max() <= ceiling:
+        return bars, ""
+    note = f"The tallest bars hold under {_FEW_ROWS} rows, and are cut short"
+    return bars.assign(density=np.minimum(heights, ceiling)), note
 
 
 def censoring_key(scene: Scene) -> tuple[list[str], str]:
