@@ -1,5 +1,7 @@
 """What every section shares: its settings, and ways to time a call or a new process."""
 
+import json
+import pickle
 import subprocess
 import sys
 import time
@@ -8,8 +10,10 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory
 
 import stanmix as sm
+from benchmarks import machine
 from benchmarks.table import Row, number, under
 
 ROOT = Path(__file__).parent.parent
@@ -70,3 +74,17 @@ def python(*arguments: str, env: Mapping[str, str] | None = None) -> str:
     if done.returncode:
         raise RuntimeError(f"{command} exited with {done.returncode}:\n{done.stderr}")
     return done.stdout
+
+
+def in_new_process(job: Callable[[], float]) -> tuple[float, float]:
+    """The job's result and its peak megabytes."""
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "job.pickle")
+        path.write_bytes(pickle.dumps(job, pickle.HIGHEST_PROTOCOL))
+        result, megabytes = json.loads(python("-m", __name__, str(path)).splitlines()[-1])
+    return result, megabytes
+
+
+if __name__ == "__main__":
+    with Path(sys.argv[1]).open("rb") as file:
+        print(json.dumps([pickle.load(file)(), machine.peak_megabytes()]))

@@ -17,9 +17,13 @@ MODELS: dict[str, dict[str, Any]] = {
     "memory with swaps": _RECALL | {"formula": _BY_SIZE, "non_targets": OTHERS},
     "serosurvey": {"family": "normal", "k": 2, "formula": "p ~ s(age) + sex"},
     "smooth circle": {"family": "von_mises", "k": "smooth"},
+    "smooth line": {"family": "normal", "k": "smooth"},
+    "lognormal": {"family": "lognormal", "k": 2},
     "skew_normal": {"family": "skew_normal", "k": 2},
     "student_t": {"family": "student_t", "k": 2},
 }
+# Where smooth densities are judged, on either side.
+DENSITY_AT = {"smooth circle": np.linspace(-3, 3, 24), "smooth line": np.linspace(0.5, 8, 24)}
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,10 @@ class Study:
                 return pd.DataFrame({"y": y, "age": age, "sex": sex})
             case "smooth circle":
                 y = rng.vonmises(np.where(upper, 1.6, -1.5), np.where(upper, 8, 2))
+            case "smooth line":
+                y = np.where(upper, rng.normal(6, 1, n), rng.gamma(4, 0.5, n))
+            case "lognormal":
+                y = rng.lognormal(4 * upper, 0.5 + upper / 2)
             case "skew_normal":
                 y = 5 * upper + stats.skewnorm.rvs(np.where(upper, -3, 3), random_state=rng)
             case _:

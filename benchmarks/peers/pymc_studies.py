@@ -12,7 +12,7 @@ from scipy.interpolate import BSpline
 from benchmarks.cases import Floats
 from benchmarks.peers.pymc_nutpie import adaptations
 from benchmarks.peers.runs import Sampler
-from benchmarks.studies import OTHERS, PEOPLE, Study
+from benchmarks.studies import DENSITY_AT, OTHERS, PEOPLE, Study
 
 type Start = dict[str, Floats | float]
 
@@ -79,16 +79,30 @@ def serosurvey(table: pd.DataFrame) -> Start:
     return start | {"slopes": np.array([0.6, 0]), "u": np.cos(range(SPLINES - 2))}
 
 
-def smooth_circle(table: pd.DataFrame) -> Start:
-    centres, place = np.arange(KERNELS) * 2 * np.pi / KERNELS, np.arange(2 * KERNELS // 3)
-    kernels = np.exp(
-        (np.cos(table["y"].to_numpy()[:, None] - centres) - 1) / (0.7 * centres[1]) ** 2
-    )
-    cycles = place // 2 + 1
-    waves = np.cos(centres[:, None] * cycles + place % 2 * np.pi / 2) * (1 + cycles**2 / 4) ** -1.25
-    heights = curve(waves, 1.5, informed=2 * round(len(table) ** 0.2))
-    pm.Potential("y", pt.log(kernels @ pt.special.softmax(heights, axis=0)).sum())
+def smooth(table: pd.DataFrame, kind: str) -> Start:
+    y, place = table["y"].to_numpy(), np.arange(2 * KERNELS // 3)
+    turn = np.arange(KERNELS) * 2 * np.pi / KERNELS
+    at = np.append(y, DENSITY_AT[kind])[:, None]
+    if kind == "smooth circle":
+        kernels, cycles = np.exp((np.cos(at - turn) - 1) / (0.7 * turn[1]) ** 2), place // 2 + 1
+        waves = np.cos(turn[:, None] * cycles + place % 2 * np.pi / 2)
+    else:
+        centres, step = np.linspace(y.min(), y.max(), KERNELS, retstep=True)
+        kernels, cycles = np.exp(-0.5 * ((at - centres) / (0.7 * step)) ** 2), (place + 1) / 2
+        waves = np.cos((turn[:, None] + turn[1] / 2) * cycles)
+    heights = curve(waves * (1 + cycles**2 / 4) ** -1.25, 1.5, informed=2 * round(len(y) ** 0.2))
+    weights = pt.special.softmax(heights, axis=0)
+    pm.Deterministic("density", kernels[len(y) :] @ weights)
+    pm.Potential("y", pt.log(kernels[: len(y)] @ weights).sum())
     return {"amplitude": 1.5, "u": np.cos(place)}
+
+
+def lognormal(table: pd.DataFrame) -> Start:
+    y = np.log(table["y"].to_numpy())
+    (mu, sd), p = two_classes(y), pm.Dirichlet("p", np.ones(2))
+    each = (p[j] / sd[j] * pt.exp(-0.5 * ((y - mu[j]) / sd[j]) ** 2) for j in range(2))
+    pm.Potential("y", pt.log(sum(each)).sum())
+    return {"mu": np.array([0.0, 4]), "sd": np.array([0.5, 1]), "p": np.array([0.6, 0.4])}
 
 
 def shaped(table: pd.DataFrame, skewed: bool) -> Start:
@@ -112,7 +126,8 @@ BUILDERS = {
     "memory": partial(recall, swaps=False),
     "memory with swaps": partial(recall, swaps=True),
     "serosurvey": serosurvey,
-    "smooth circle": smooth_circle,
+    **{kind: partial(smooth, kind=kind) for kind in DENSITY_AT},
+    "lognormal": lognormal,
     "skew_normal": partial(shaped, skewed=True),
     "student_t": partial(shaped, skewed=False),
 }
@@ -122,4 +137,6 @@ def samplers(study: Study) -> list[Sampler]:
     with pm.Model() as model:
         start = {x: np.array(y, float) for x, y in BUILDERS[study.kind](study.data()).items()}
     compiled = nutpie.compile_pymc_model(model, initial_points=start, jitter_rvs=set())
-    return adaptations(compiled, list(start))
+    # A curve's own coefficients mean nothing to a user, and stanmix does not report them.
+    judged = ["amplitude", "density"] if study.kind in DENSITY_AT else list(start)
+    return adaptations(compiled, judged)

@@ -56,7 +56,10 @@ def many_levels(case: Levels, name: str) -> list[Row]:
     def seconds(levels: int) -> float:
         own = Levels(levels, case.crossed)
         options = {"k": 2, "data": own.data(), "seed": 1, "progress": False}
-        return timed(partial(sm.estimate, "y", "normal", **options, **own.options))[1]
+        fit, taken = timed(partial(sm.estimate, "y", "normal", **options, **own.options))
+        if not fit.diagnostics.ok:
+            raise RuntimeError(f"The fit of {own} did not converge.")
+        return taken
 
     _, tenth, whole = map(seconds, (10, case.levels // 10, case.levels))
     growth = Row(

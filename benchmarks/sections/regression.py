@@ -7,10 +7,10 @@ from statistics import median
 
 import stanmix as sm
 from benchmarks.ess import CHAINS, DRAWS, min_bulk_ess
-from benchmarks.harness import Benchmark, Settings, timed
+from benchmarks.harness import Benchmark, Settings, in_new_process, timed
 from benchmarks.peers import runs
 from benchmarks.slopes import Slopes
-from benchmarks.table import RATE, Row, versus
+from benchmarks.table import RATE, Row, under, versus
 
 LARGE = 100_000
 # Each case, the one that the peer is run on, and the ratio wanted.
@@ -47,7 +47,9 @@ def compare(
     peer = peer_rate(theirs, settings.seeds) if settings.can_run("nutpie") else None
     label = "nutpie" + f" at n={theirs.n:,}" * (theirs != case)
     label += f" (shortened: {runs.SHORT.chains} chains, 1 seed)" * (theirs.n >= LARGE)
-    return [versus(name, RATE, our_rate(case, settings.seeds), label, peer, target)]
+    rate, megabytes = in_new_process(partial(our_rate, case, settings.seeds))
+    memory = [under(f"{name}: peak memory", "MB", megabytes, 1000)] * (case.n > LARGE)
+    return [versus(name, RATE, rate, label, peer, target), *memory]
 
 
 def benchmarks(settings: Settings) -> Iterator[Benchmark]:

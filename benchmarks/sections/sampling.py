@@ -35,11 +35,10 @@ CASES = (
 
 def targets(case: Case) -> dict[Peer, float | None]:
     """The peers that a case meets, and the ratio wanted over each."""
-    if case.n > SMALL:
-        return {NUTPIE: 100 if case.n >= LARGE else 10}
-    if case.k > 2:
-        return {NUTPIE: 2}
-    return {NUTPIE: 2, NUMPYRO: 2, PLAIN_STAN: 50}
+    if case.n >= LARGE:
+        return {NUTPIE: 100}
+    peers: dict[Peer, float | None] = dict.fromkeys((NUTPIE, NUMPYRO), 10 if case.n > SMALL else 2)
+    return peers | ({PLAIN_STAN: 50} if case.n <= SMALL and case.k == 2 else {})
 
 
 def peer_rate(peer: Peer, case: Case, settings: Settings) -> tuple[str, float | None]:

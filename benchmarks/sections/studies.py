@@ -12,7 +12,7 @@ import stanmix as sm
 from benchmarks.ess import CHAINS, DRAWS, min_bulk_ess
 from benchmarks.harness import Benchmark, Settings, timed
 from benchmarks.peers import runs
-from benchmarks.studies import MODELS, Study
+from benchmarks.studies import DENSITY_AT, MODELS, Study
 from benchmarks.table import RATE, Row, versus
 
 # Each study, the rows that the peer is given, and the ratio wanted.
@@ -22,10 +22,11 @@ CASES = (
     (Study("serosurvey", 3000), 3000, 10),
     (Study("smooth circle", 200), 200, 10),
     (Study("smooth circle", 2000), 2000, 10),
+    (Study("smooth line", 2000), 2000, 10),
+    (Study("lognormal", 1_000_000), 5000, 2),
     (Study("skew_normal", 1_000_000), 5000, 2),
     (Study("student_t", 1_000_000), 5000, 2),
 )
-ANGLES = np.linspace(-3, 3, 24)
 
 
 def our_rate(study: Study, seeds: range) -> float:
@@ -38,7 +39,7 @@ def our_rate(study: Study, seeds: range) -> float:
         fit, seconds = timed(partial(call, data=study.data(), seed=seed))
         draws = fit.draws.to_numpy()
         if model.get("k") == "smooth":
-            curves = fit.density(ANGLES, draws=len(draws))["density"].to_numpy()
+            curves = fit.density(DENSITY_AT[study.kind], draws=len(draws))["density"].to_numpy()
             draws = np.hstack([draws, curves.reshape(len(draws), -1)])
         return min_bulk_ess(draws.reshape(CHAINS, DRAWS, -1)) / seconds
 
