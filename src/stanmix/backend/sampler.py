@@ -108,7 +108,8 @@ def _stacked(chains: Sequence[Variables]) -> Variables:
 class _Progress:
     def __init__(self, wanted: bool | None, chains: int, tuning: Tuning) -> None:
         self.wanted, self.percent = wanted, [0] * chains
-        self.activity = "sampling" if tuning.thin == 1 else "the first run was poor; sampling again"
+        again = f"the last run was poor; sampling {tuning.thin} times as long as usual"
+        self.activity = "sampling" if tuning.thin == 1 else again
         self.due = time.monotonic() + _QUIET_SECONDS
 
     def update(self, chain: int, line: str) -> None:

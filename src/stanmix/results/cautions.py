@@ -113,7 +113,7 @@ def _not_separated(ensemble: Ensemble, rows: float, controlled: tuple[int, ...])
     if (blurred | empty).any(axis=1).mean() < 0.3:
         return ""
     j = (blurred | empty).mean(axis=0).argmax()
-    why = "holds less than one row" if empty[:, j].mean() > 0.5 else "lies within the others"
+    why = "holds less than one row" if empty[:, j].mean() > 0.5 else "overlaps the others too much"
     remedy = "Unless `compare` prefers a smaller `k`, keep it, but read it only with the others."
     if not ensemble.space.circular:
         remedy += " For a prevalence, use estimate_prevalence."
