@@ -73,6 +73,7 @@ def findings(began, **changes):
         (FIRST, {"draws": 25, "r_hat": 1.06, "ess": 60}, STOP),
         (FIRST, {"draws": 100, **STUCK}, CAREFUL),
         (LONG, {"draws": 100, "r_hat": 1.05, "ess": 90}, STOP),
+        (FIRST, {"draws": 7, "r_hat": np.nan, "ess": np.nan}, STOP),
         (LONG, {"draws": 5, "r_hat": np.nan, "ess": np.nan}, STOP),
         (LONG, {"chains": 64, "draws": 16, "r_hat": 1.02, "ess": 900}, STOP),
         (LONG, {"draws": 200, "r_hat": 1.02, "ess": 500}, EXTEND),

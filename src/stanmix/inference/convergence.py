@@ -13,6 +13,8 @@ import pandas as pd
 
 from stanmix.arrays import Floats, chunks
 
+# In each chain. Fewer give no R-hat or ESS.
+FEWEST_DRAWS = 8
 MAX_R_HAT = 1.01
 MIN_ESS = 400
 COLUMNS = ["ess_bulk", "ess_tail", "r_hat"]
@@ -69,7 +71,7 @@ def _ess(chains: Floats) -> Floats:
 def _measure(draws: Floats) -> Floats:
     """(Q, 3) from (Q, chains, draws)."""
     count, half = len(draws), draws.shape[2] // 2
-    if half < 4:
+    if 2 * half < FEWEST_DRAWS:
         return np.full((count, 3), np.nan)
     halves = np.hstack([draws[..., :half], draws[..., -half:]])
     flat = halves.reshape(count, -1)

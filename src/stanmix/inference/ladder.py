@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from stanmix.backend.sampler import Tuning
-from stanmix.inference.convergence import MAX_R_HAT, MIN_ESS
+from stanmix.inference.convergence import FEWEST_DRAWS, MAX_R_HAT, MIN_ESS
 
 # The bound on a run's length, in iterations for each draw that it keeps.
 MAX_THIN = 80
@@ -94,7 +94,7 @@ def next_step(run: Findings) -> Step:
     is_long = run.thin >= _POLAR_MEETING if run.polar else run.began is not Step.CAREFUL
     if run.apart and (run.began is Step.FIRST or (is_long and not run.mixed)):
         return Step.SPLIT
-    if run.mixed and not run.divergences:
+    if (run.mixed and not run.divergences) or (run.draws < FEWEST_DRAWS and not run.lopsided):
         return Step.STOP
     if run.polar:
         return _after_a_polar_run(run)
