@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from pytest import approx
 from scipy import special, stats
-from support import SIGMAS, assert_same_posterior, generator, mcse
+from support import SIGMAS, assert_covers, assert_same_posterior, generator, mcse
 
 import stanmix as sm
 from stanmix.inference import modes, nodes
@@ -25,6 +25,8 @@ def awkward(kind):
     table, formula = survey(900, -3.5 if kind == "a rare component" else 0), FORMULA
     if kind == "high leverage":
         table.loc[:1, ["x", "y"]] = [[25, 14], [-20, 0.2]]
+    elif kind == "a rare component":
+        formula = "p ~ x"
     elif kind == "a rare level":
         table.loc[:3, "site"], formula = "rare", ["p ~ x", "shift ~ site"]
     elif kind == "outliers":
@@ -43,7 +45,8 @@ def test_the_posterior_is_that_of_all_the_rows(kind):
     few, every = (
         sm.estimate("y", "normal", compress=x, seed=1 + x, **awkward(kind)) for x in (True, False)
     )
-    assert few.diagnostics.nodes < 200 or kind != "plain"
+    # Lines that cross may have two modes, and then keep their rows.
+    assert few.diagnostics.nodes < 450 or kind == "lines that cross"
     assert few.diagnostics.compression_error < nodes.MAX_COMPRESSION_ERROR
     if kind == "lines that cross":
         # Which line is component 0 may differ from run to run.
@@ -96,6 +99,19 @@ def test_the_search_on_a_subsample_ends_at_the_maximum_of_all_the_rows():
             assert (
                 log_likelihood(mle.params + step * (mle.params.index == name)) < mle.log_likelihood
             )
+
+
+@pytest.mark.parametrize(
+    ("rows", "rare", "formula"), [(300_000, 200, None), (40_000, 60, "p ~ x")], ids=str
+)
+def test_a_cluster_of_one_row_in_a_thousand_is_found(rows, rare, formula):
+    table = survey(rows)
+    table["y"] = np.where(table["x"] > generator(2).logistic(size=rows), 4, 0)
+    table["y"] += generator(3).normal(0, 0.6 + table["y"] / 10)
+    table.loc[: rare - 1, "y"] = own = generator(4).normal(-5, 0.4, rare)
+    fit = sm.estimate("y", "normal", k=3, data=table, formula=formula, accept="strays", seed=1)
+    assert_covers(fit, {"mu_0": own.mean(), "sd_0": own.std(), "mu_1": 0, "mu_2": 4})
+    assert fit.draws["sd_0"].mean() < 0.6
 
 
 def test_rows_that_fail_their_check_are_replaced(monkeypatch):

@@ -64,6 +64,8 @@ def hard_data():
     yield "spike on broad", spike.data.y, "von_mises", {}
     sharp = sm.simulate("wrapped_cauchy", 1500, mu=[1, 3], rho=0.99, seed=1)
     yield "rho 0.99", sharp.data.y, "wrapped_cauchy", {}
+    cluster = 0.5 * stats.norm.ppf((np.arange(300) + 0.5) / 300)
+    yield "two modes", np.concatenate([cluster - 5, cluster, cluster + 5]), "normal", {}
     small = sm.simulate("normal", 1600, groups=range(40), seed=1, **CASES["normal"]).data
     yield "many small groups", small.y, "normal", {"groups": small.group}
     assay = sm.simulate("lognormal", 400, seed=1, **CASES["lognormal"]).data.y.round(1)

@@ -27,6 +27,7 @@ _ONE_CELL = Design()
 _KINDS = 3 * (MAX_COMPONENTS + 3)
 # With more strata than this, one sort of all the points is faster than a sort of each.
 _FEW_STRATA = 200
+_BANDS = 32
 
 
 @dataclass(frozen=True)
@@ -160,6 +161,17 @@ class Points:
             return self
         chosen, counts = systematic(self.count, count)
         return replace(self[chosen], count=counts)
+
+    def thinned_sparing_the_rare(self, count: int) -> Points:
+        """As `thinned`, but half are spread evenly over x, so that a small cluster survives."""
+        if len(self) <= count:
+            return self
+        span = max(np.ptp(self.x), 1e-300)
+        band = ((self.x - self.x.min()) * (_BANDS / span)).astype(np.intp)
+        sizes = np.bincount(band, self.count)
+        boost: Floats = 1 + self.total / np.count_nonzero(sizes) / sizes[band]
+        chosen, counts = systematic(self.count * boost, count)
+        return replace(self[chosen], count=counts / boost[chosen])
 
     def quantiles(self, shares: list[float]) -> Floats:
         return np.asarray(np.quantile(self.x, shares, weights=self.count, method="inverted_cdf"))

@@ -24,6 +24,8 @@ _TAIL = np.array([0.08, 0.24, 0.4, 0.58, 0.78, 1.01, 1.32, 1.86])
 _MAX_CANDIDATES = 6
 # Choosing the shapes costs several steps' worth of densities, so it is done once in so many.
 _SHAPE_PERIOD = 4
+# Among more rows, a cluster can be plain to see and yet too rare to be drawn as a start.
+_ROWS_TO_HIDE_AMONG = 1000
 
 
 def candidates(model: Model, points: Points, keep_collapsed: bool = True) -> Params:
@@ -116,7 +118,10 @@ def _without_covariates(model: Model, points: Points, keep_collapsed: bool) -> P
         scores[scores < scores.max() - margin] = -np.inf
         return params[distinct(signature(model, params, rough), scores, apart, most)]
 
-    params = step.repeat(_starts(model, rough, 16 * model.size if model.size > 1 else 4), 12)
+    starts = [_starts(model, rough, 16 * model.size if model.size > 1 else 4)]
+    if model.size > 1 and points.total > _ROWS_TO_HIDE_AMONG:
+        starts.append(_starts(model, replace(rough, count=np.ones(len(rough))), 8 * model.size))
+    params = step.repeat(Params.join(starts), 12)
     apart = max(2, 1e-3 * points.total)
     # Most starts have met by now, so only the distinct ones go on.
     params = best(params, replace(pooled, rounding=None), apart, 4 + 2 * model.size, np.inf)

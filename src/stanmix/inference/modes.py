@@ -45,6 +45,11 @@ class Mode:
     def frame(self) -> Frame:
         return Frame.at(self.surface.coordinates, self.optimum)
 
+    @cached_property
+    def typical(self) -> Params:
+        """A few draws with a seed of their own, so that no choice of method rests on the user's."""
+        return self.scatter(64, 1, np.random.default_rng(0))
+
     @property
     def probes_needed(self) -> int:
         """To recombine its rows: a few more than the log-likelihood's quadratic has terms."""
@@ -103,7 +108,7 @@ def find_modes(
 
 def _climbed_on_few(model: Model, starts: Params, points: Points, with_priors: bool) -> Params:
     """Starts close to the modes of a subsample, without those that are clearly no rivals."""
-    few = points.thinned(_MANY_CELLS // 4).compacted()
+    few = points.thinned_sparing_the_rare(_MANY_CELLS // 4).compacted()
     climbs = (_climb(model, starts[[j]], few, with_priors) for j in range(len(starts)))
     if not (modes := [mode for mode in climbs if mode]):
         return starts
@@ -118,7 +123,7 @@ def _climbed_on_few(model: Model, starts: Params, points: Points, with_priors: b
 
 def _climbed_on_stand_in(model: Model, start: Params, points: Points, cores: int) -> Mode | None:
     """The only mode, after one pass over the rows; unless it proves to lie elsewhere."""
-    some = points.thinned(max(len(points) // _THINNING, _MANY_CELLS)).compacted()
+    some = points.thinned_sparing_the_rare(max(len(points) // _THINNING, _MANY_CELLS)).compacted()
     rough, rng = _climb(model, start, some, True), np.random.default_rng(0)
     if not rough or not 0 < rough.probes_needed <= MOST_MATCHED:
         return None

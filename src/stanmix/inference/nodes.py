@@ -85,7 +85,7 @@ class Nodes:
             # Each person's rare swaps have far longer tails than Laplace's approximation gives.
             sds = 2.0 if model.swap and model.regression.random else 1.2
             self.scatter = partial(scatter, sds=sds)
-        elif len(modes) == 1 and not model.smooth and is_firm(model, probes[0]):
+        elif len(modes) == 1 and not model.smooth and is_firm(model, modes[0].typical):
             self.scatter, self.probes_needed = partial(scatter, sds=1.3), modes[0].probes_needed
         self.choose(Params.join(probes))
 

@@ -81,7 +81,8 @@ def sample_posterior(
     fine = modes[0].stand_in or fine
     if not modes[0].frame.centre.size and not modes[0].frame.level_centre.size:
         params = modes[0].params[np.zeros(options.chains * options.draws, np.intp)]
-        return independent(model, _with_grid(model, params, fine, rng), options.chains)
+        params = _with_grid(model, params, fine if options.compress else table, rng)
+        return independent(model, params, options.chains)
     modes = [mode for mode, mass in zip(modes, masses(modes), strict=True) if mass > LEAST_MASS]
     probes = [mode.scatter(16, 1.5, rng) for mode in modes]
     nodes = Nodes(model, table, fine, options.compress, options.cores, rng)
@@ -124,9 +125,7 @@ def _explore(runner: Runner, modes: list[Mode], foreign: Sequence[Mode] = ()) ->
 def _first_run(runner: Runner, modes: list[Mode]) -> Run:
     homes = list(islice(cycle(modes), max(runner.options.chains, len(modes))))
     tuning = ladder.tuning(Step.FIRST)
-    # With a seed of its own, so that the choice of coordinates never depends on the user's.
-    typical = modes[0].scatter(64, 1, np.random.default_rng(0))
-    if frame := Polar.if_needed(modes[0], typical, runner.nodes.table.total):
+    if frame := Polar.if_needed(modes[0], modes[0].typical, runner.nodes.table.total):
         at = Params.join([mode.scatter(1, 1, runner.rng) for mode in homes])
         scouted = runner.scout(*_in_polar(frame, at, tuning))
         return runner.run(scouted.ends, scouted.tuning)
