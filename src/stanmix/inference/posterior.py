@@ -36,6 +36,8 @@ _MANY_LEVELS = 80
 _SEVEN_STEP_LEVELS = 1000
 # Beyond, one of so many R-hats would pass its limit by chance unless most steps were accepted.
 _WIDE_ADAPT_DELTA = 0.78
+# Swaps make each step dear, and seven long ones mix as well as the usual seven to fifteen.
+_SWAP_ADAPT_DELTA = 0.7
 # A separate mode with less mass gives so few draws that its first run will do.
 _MINOR_MASS = 0.02
 # After a rerun, chains that share less of their time than this cross too seldom to be pooled.
@@ -136,6 +138,8 @@ def _first_run(runner: Runner, modes: list[Mode]) -> Run:
         few = starts[0].z_levels.size <= _SEVEN_STEP_LEVELS
         adapt_delta, depth = (_BRISK_ADAPT_DELTA, 3) if few else (_WIDE_ADAPT_DELTA, 4)
         tuning = replace(tuning, adapt_delta=adapt_delta, max_depth=depth)
+    elif len(modes) == 1 and _has_swaps_by_person(runner.model):
+        tuning = replace(tuning, adapt_delta=_SWAP_ADAPT_DELTA, max_depth=3)
     return runner.run(starts, tuning)
 
 
@@ -192,6 +196,11 @@ def _review(runner: Runner, modes: list[Mode], began: Step, run: Run) -> _Review
 def _has_many_weights(model: Model) -> bool:
     levels = model.regression.largest_factor[0]
     return levels >= _MANY_LEVELS and not (model.smooth or model.regression.moves_components)
+
+
+def _has_swaps_by_person(model: Model) -> bool:
+    """With no more than an effect on the spread and on each weight."""
+    return model.swap and model.k == 1 and 0 < model.regression.largest_factor[1] <= 3
 
 
 def _is_simple(runner: Runner, modes: list[Mode]) -> bool:
