@@ -22,10 +22,10 @@ def survey(rows, intercept=0.0):
 
 
 def awkward(kind):
-    table, formula = survey(900, -3.5 if kind == "a rare component" else 0), FORMULA
+    table, formula = survey(900, -3.5 if kind.startswith("a rare component") else 0), FORMULA
     if kind == "high leverage":
         table.loc[:1, ["x", "y"]] = [[25, 14], [-20, 0.2]]
-    elif kind == "a rare component":
+    elif kind == "a rare component with no slope":
         formula = "p ~ x"
     elif kind == "a rare level":
         table.loc[:3, "site"], formula = "rare", ["p ~ x", "shift ~ site"]
@@ -39,14 +39,23 @@ def awkward(kind):
 
 @pytest.mark.parametrize(
     "kind",
-    ["plain", "high leverage", "a rare level", "a rare component", "outliers", "lines that cross"],
+    [
+        "plain",
+        "high leverage",
+        "a rare level",
+        "a rare component",
+        "a rare component with no slope",
+        "outliers",
+        "lines that cross",
+    ],
 )
 def test_the_posterior_is_that_of_all_the_rows(kind):
     few, every = (
         sm.estimate("y", "normal", compress=x, seed=1 + x, **awkward(kind)) for x in (True, False)
     )
-    # Lines that cross may have two modes, and then keep their rows.
-    assert few.diagnostics.nodes < 450 or kind == "lines that cross"
+    # These keep their rows if there are several modes, or if the rare slope is loosely held.
+    may_keep_rows = ("lines that cross", "a rare level", "a rare component")
+    assert few.diagnostics.nodes < 200 or kind in may_keep_rows
     assert few.diagnostics.compression_error < nodes.MAX_COMPRESSION_ERROR
     if kind == "lines that cross":
         # Which line is component 0 may differ from run to run.
